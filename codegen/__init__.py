@@ -1,0 +1,1 @@
+"""The compiler: importers, IR, passes, memory plan, kernels and project writer."""

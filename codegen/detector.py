@@ -1,0 +1,116 @@
+"""The whole chain of an anomaly detector: samples, front end, network, score, decision."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from codegen import fixed_point, ir
+from codegen.front_end import Standardisation, front_end_graph
+from codegen.interpreter import interpret
+from codegen.ir import Array, CompileError, Graph, Node, Tensor
+from codegen.kernels.moves import copy_routine
+from codegen.kernels.spectrum import take_routine
+from codegen.memory import aligned
+from codegen.passes import optimise, simplify
+from codegen.passes.rewrite import rebuild
+from codegen.printer import Printer
+from codegen.program import plan_program
+from feature_extraction.frames import join_windows, split_frames
+from feature_extraction.spec import FeatureSpec
+from targets.cores import Isa
+
+PREFIX = "model"
+CHANNELS_LAST = (0, 2, 3, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    spec: FeatureSpec
+    sample_scale: float  # samples per sensor unit
+    front_end: Graph  # one frame to its standardised features
+    scorer: Graph  # a window of those to its sum of squared errors
+    source: str  # what generated files say that they come from
+    threshold: float = 0.0  # on the mean squared error
+
+    @property
+    def window(self) -> Tensor:
+        return self.scorer.inputs[0].tensor
+
+    @property
+    def score_unit(self) -> float:
+        """The mean squared error that one unit of the device's score stands for."""
+        return (self.window.quant.scale if self.window.quant else 1.0) ** 2 / self.window.size
+
+    @property
+    def device_threshold(self) -> float:
+        """An integer score is above the threshold exactly where it is above this."""
+        units = self.threshold / self.score_unit
+        return min(math.floor(units), 2**31 - 1) if self.window.quant else float(np.float32(units))
+
+    def interpret(self, samples: Array) -> tuple[Array, Array]:
+        """The features, in the device's memory order, and the device's score of each window of (rows, channels)."""
+        limit = 2 ** (fixed_point.SAMPLE_BITS - 1)
+        frames = split_frames(self.spec, np.clip(samples, -limit, limit - 1))
+        features = np.stack([interpret(self.front_end, [frame.T])[0] for frame in frames])
+        windows = join_windows(self.spec, features)[:, None]
+        scores = np.concatenate([interpret(self.scorer, [window])[0] for window in windows])
+        return np.stack([window.transpose(self.window.order).ravel() for window in windows]), scores
+
+
+def build_detector(
+    spec: FeatureSpec, sample_scale: float, scaling: Standardisation, autoencoder: Graph, source: str
+) -> Detector:
+    """`autoencoder` maps a standardised float window to its reconstruction."""
+    candidates = [_scorer(simplify(autoencoder), layout) for layout in (CHANNELS_LAST, None)]
+    scorer = min(candidates, key=lambda graph: sum(isinstance(node.op, ir.Copy) for node in graph.nodes))
+    window = scorer.inputs[0].tensor
+    interleaved = window.layout == CHANNELS_LAST and spec.stacking == "2D1"
+    frame = replace(window, shape=(spec.channels, spec.features_per_frame), layout=(1, 0) if interleaved else None)
+    return Detector(spec, sample_scale, front_end_graph(spec, sample_scale, scaling, frame), scorer, source)
+
+
+def _scorer(autoencoder: Graph, layout: tuple[int, ...] | None) -> Graph:
+    """The front end quantizes, so a quantized network is entered and left on its integer side."""
+    (entry,), (reconstruction,) = autoencoder.inputs, autoencoder.outputs
+    if isinstance(reconstruction.op, ir.Dequantize):
+        entry = next(node for node in autoencoder.nodes if node.inputs == (entry,))
+        reconstruction = reconstruction.source
+    if entry.tensor != reconstruction.tensor:
+        raise CompileError(f"the reconstruction {reconstruction} does not match the input {entry}")
+    window = ir.graph_input(replace(entry.tensor, layout=layout), "window")
+    total = Tensor((1,), ir.INT32 if entry.tensor.quant else ir.FLOAT32)
+    whole = Graph(autoencoder.inputs, (Node(ir.SquaredError(), (entry, reconstruction), total, "score"),))
+    return optimise(Graph((window,), rebuild(whole, lambda node: window if node is entry else node).outputs))
+
+
+def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
+    """Returns the text of each file by its name."""
+    spec = detector.spec
+    front_end, scorer = (
+        plan_program(graph, isa, aligned_inputs=True) for graph in (detector.front_end, detector.scorer)
+    )
+    frame_bytes, features = detector.front_end.inputs[0].tensor.nbytes, detector.front_end.outputs[0].tensor
+    # Where frames do not overlap, the network may use the frame's memory too.
+    scorer_offset = frame_bytes if spec.hop < spec.frame_size else 0
+    # Features that a channel's row cannot take directly wait at the end.
+    history_rows = 1 if features.layout or spec.frames_per_window == 1 else spec.channels
+    features_offset = frame_bytes + front_end.arena_bytes
+    front_end_bytes = features_offset + (aligned(features.nbytes) if history_rows > 1 else 0)
+    calls = {"take": take_routine(isa)}
+    if spec.frames_per_window > 1:
+        calls["copy"] = copy_routine(features.dtype, isa)
+    printer = Printer(PREFIX, isa, detector.source)
+    printer.add_program("front_end", front_end)
+    printer.add_program("scorer", scorer)
+    return printer.files(
+        "detector",
+        detector=detector,
+        spec=spec,
+        frame_bytes=frame_bytes,
+        scorer_offset=scorer_offset,
+        work_bytes=max(front_end_bytes, scorer_offset + scorer.arena_bytes),
+        history_rows=history_rows,
+        features_offset=features_offset,
+        call=printer.add_routines(calls),
+    )

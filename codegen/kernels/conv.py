@@ -1,0 +1,119 @@
+"""Convolutions and dense layers, on every core and for both int8 and float."""
+
+from itertools import accumulate
+
+import numpy as np
+
+from codegen import ir
+from codegen.ir import Array, CompileError, Node
+from codegen.kernels.blend import blend_routine
+from codegen.kernels.conv_plan import Plan, plan_convolution
+from codegen.kernels.finish import finish_step
+from codegen.kernels.kernel import Context, Kernel, Routine, routine_name
+from codegen.kernels.moves import copy_routine, fill_routine
+from codegen.kernels.patches import Patches
+from codegen.kernels.schemes import FloatRows, PackedScheme, Scheme, Tile, integer_schemes
+from targets.cores import Isa
+
+REGISTERS = (*(f"r{number}" for number in range(2, 13)), "lr")
+LOOP_STATE = ("w_end", "entry", "sums", "x_end", "w_start", "stride", "x_start", "w_bytes", "filter_tiles")
+
+
+def lower_conv(node: Node, op: ir.Conv, context: Context) -> Kernel:
+    source = node.source.tensor
+    if source.shape[0] != 1:
+        raise CompileError(f"{node.origin}: a convolution needs a batch size of 1")
+    taps = op.weights.shape[1] if op.upsampling else 1
+    matrix = op.weights.reshape(len(op.weights) * taps, -1)
+    schemes = integer_schemes(context.isa) if op.requant else [FloatRows(context.isa)]
+    blended = node.tensor.shape[1] if op.upsampling else 0
+    plan = plan_convolution(Patches.of(node, op, context), matrix, taps, blended, schemes)
+    scheme, zero_point = plan.scheme, source.quant.zero_point if source.quant else 0
+
+    tables = {"weights": _encoded_weights(plan)}
+    pack, offsets = _pack_routine(plan)
+    if offsets is not None:
+        tables["offsets"] = offsets
+    calls = {"pack": pack, "gemm": _gemm_routine(scheme, plan.tile)}
+    if plan.patches.staged:
+        helpers = {"copy": copy_routine(source.dtype, context.isa), "fill": fill_routine(source.dtype, context.isa)}
+        calls["stage"] = Routine(f"stage_{source.dtype}", "kernels/stage.c.j2", {"dtype": source.dtype}, calls=helpers)
+    if scheme.widened_bytes:
+        calls["widen"] = Routine("widen", "kernels/widen.c.j2", {"isa": context.isa}, "kernels/widen.S.j2")
+
+    # Sums stay scaled until the last step that reads them, which then scales them back for free.
+    sum_shift = scheme.sum_shift if plan.chunks == 1 else 0
+    surplus = sum(scheme.sum_offsets(chunk) >> (scheme.sum_shift - sum_shift) for chunk in plan.chunked_matrix)
+    surplus = np.asarray(surplus)[: len(matrix)] + (zero_point * _row_sums(matrix, op) * 2**sum_shift).astype(np.int64)
+    if op.upsampling:
+        per_tap = (surplus >> sum_shift).reshape(-1, taps)
+        calls["blend"] = blend_routine(node, op, op.upsampling, sum_shift)
+        if op.requant:
+            tables["tap_surplus"] = per_tap.astype(np.int32)
+        surplus, sum_shift = per_tap.sum(axis=1) << (op.upsampling.exact_bits or 0), 0
+    finish = finish_step(node, op, surplus, sum_shift, context.isa)
+
+    parameters = {
+        "plan": plan,
+        "patches": plan.patches,
+        "region": dict(zip(plan.scratch, accumulate(plan.scratch.values(), initial=0), strict=False)),
+        "zero_point": zero_point,
+        "finish": finish,
+        "offsets_per_chunk": 0 if offsets is None else len(offsets) // plan.chunks,
+        "ragged": any(
+            rows * plan.patches.columns % plan.tile.positions for rows in (plan.band_rows, plan.patches.rows)
+        ),
+    }
+    calls["finish"] = finish.routine
+    return Kernel("kernels/conv.c.j2", parameters, tables | finish.tables, calls, plan.scratch_bytes)
+
+
+def _row_sums(matrix: Array, op: ir.Conv) -> Array:
+    return np.asarray(matrix.sum(axis=1, dtype=np.int64 if op.requant else np.float64))
+
+
+def _encoded_weights(plan: Plan) -> Array:
+    blocks = range(0, plan.chunked_matrix.shape[1], plan.block_filters)
+    parts = [chunk[first : first + plan.block_filters] for first in blocks for chunk in plan.chunked_matrix]
+    return np.concatenate([plan.scheme.encode(part, plan.tile) for part in parts])
+
+
+def _pack_routine(plan: Plan) -> tuple[Routine, Array | None]:
+    """Returns the table of offsets too, where the routine needs one."""
+    patches, scheme = plan.patches, plan.scheme
+    overrun = plan.chunked_matrix[:, 0].size - len(patches.offsets)
+    words = scheme.packed and patches.by_words and (overrun < 4 or len(patches.offsets) % 4 == 0)
+    offsets = None
+    if not patches.contiguous or overrun >= (4 if words else 1):
+        # The inputs that meet the padding's zero weights may be any that exist.
+        offsets = np.pad(patches.offsets, (0, overrun))[:: 4 if words else 1]
+        offsets = offsets.astype(np.uint16 if offsets.max() < 2**16 else np.uint32)
+    positions = plan.tile.positions if scheme.packed else 1
+    table = offsets is not None and offsets.itemsize * 8
+    name = routine_name(f"pack_{scheme.name}", by=positions, words=words, table=table)
+    parameters = {
+        "scheme": scheme,
+        "positions": positions,
+        "words": words,
+        "table": table,
+        "dtype": patches.input.dtype,
+    }
+    return Routine(name, "kernels/pack.c.j2" if scheme.packed else "kernels/pack_rows.c.j2", parameters), offsets
+
+
+def _gemm_routine(scheme: Scheme, tile: Tile) -> Routine:
+    name, parameters = f"gemm_{scheme.name}_{tile}", {"scheme": scheme, "tile": tile}
+    if not isinstance(scheme, PackedScheme):
+        return Routine(name, "kernels/gemm_rows.c.j2", parameters)
+    operands = scheme.operand_registers(tile)
+    spare = REGISTERS[operands + tile.sums :]
+    allocation = {
+        "schedule": scheme.schedule(tile),
+        "unroll": scheme.unroll(tile),
+        "operands": REGISTERS[:operands],
+        "sums": REGISTERS[operands : operands + tile.sums],
+        "in_register": dict(zip(LOOP_STATE, spare, strict=False)),
+        "on_stack": {name: 4 * slot for slot, name in enumerate(LOOP_STATE[len(spare) :])},
+        "thumb1": scheme.isa is Isa.V6M,
+    }
+    return Routine(name, "kernels/gemm.c.j2", parameters | allocation, "kernels/gemm.S.j2")

@@ -1,0 +1,72 @@
+"""Where a convolution finds the inputs of one output position."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from codegen import ir
+from codegen.ir import Array, Node
+from codegen.kernels.kernel import Context
+from targets.cores import Isa
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """A padded input is first staged, a band of rows at a time, so that no inner loop has an edge."""
+
+    input: ir.Tensor
+    kernel: tuple[int, int]
+    strides: tuple[int, int]
+    dilations: tuple[int, int]
+    pads: tuple[int, int, int, int]
+    rows: int  # of the output
+    columns: int
+    context: Context
+
+    @classmethod
+    def of(cls, node: Node, op: ir.Conv, context: Context) -> "Patches":
+        tensor = node.source.tensor
+        if op.upsampling:
+            return cls(tensor, (1, 1), (1, 1), (1, 1), (0, 0, 0, 0), tensor.shape[1], 1, context)
+        _, rows, columns, _ = node.tensor.shape
+        return cls(tensor, op.weights.shape[1:3], op.strides, op.dilations, op.pads, rows, columns, context)
+
+    @property
+    def channels(self) -> int:
+        return self.input.shape[3]
+
+    @property
+    def pitch(self) -> int:
+        """Elements from one padded input row to the next."""
+        return (self.pads[1] + self.input.shape[2] + self.pads[3]) * self.channels
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Of each input of a patch, from its first."""
+        row, column, channel = np.indices((*self.kernel, self.channels)).reshape(3, -1)
+        return np.asarray(row * self.dilations[0] * self.pitch + column * self.dilations[1] * self.channels + channel)
+
+    @property
+    def contiguous(self) -> bool:
+        return bool(self.offsets[-1] == len(self.offsets) - 1)
+
+    @property
+    def staged(self) -> bool:
+        needs_alignment = self.context.isa is Isa.V6M and self.channels % 4 == 0 and not self.context.aligned_input
+        return any(self.pads) or needs_alignment
+
+    @cached_property
+    def by_words(self) -> bool:
+        """Whether each group of four inputs can be read with one load."""
+        if self.context.isa is Isa.V6M:
+            return self.channels % 4 == 0
+        if len(self.offsets) % 4:
+            return self.contiguous and self.staged  # the staging buffer has room to read past its end
+        return bool((np.diff(self.offsets.reshape(-1, 4)) == 1).all())
+
+    def input_rows(self, output_rows: int) -> int:
+        return (output_rows - 1) * self.strides[0] + (self.kernel[0] - 1) * self.dilations[0] + 1
+
+    def staging_bytes(self, output_rows: int) -> int:
+        return self.input_rows(output_rows) * self.pitch * self.input.dtype.itemsize + 4 if self.staged else 0

@@ -1,0 +1,22 @@
+"""Nearest and linear resizing."""
+
+import numpy as np
+
+from codegen import ir
+from codegen.fixed_point import fixed
+from codegen.ir import Node
+from codegen.kernels.kernel import Context, Kernel
+
+
+def lower_resize(node: Node, op: ir.Resize, context: Context) -> Kernel:
+    _, _, width, channels = node.source.tensor.shape
+    tables, bits = {}, {}
+    for name, sampling, stride in (("rows", op.rows, width * channels), ("columns", op.columns, channels)):
+        bits[name] = ir.RESIZE_BITS if sampling.exact_bits is None else sampling.exact_bits
+        starts = np.stack([sampling.low, sampling.high][: 1 + bool(bits[name])], axis=1) * stride
+        tables[name] = starts.astype(np.min_scalar_type(max(starts.max(), 256)))
+        if bits[name] and node.tensor.quant:
+            tables[f"{name}_weights"] = fixed(sampling.fraction, bits[name]).astype(np.int16)
+        elif bits[name]:
+            tables[f"{name}_weights"] = sampling.fraction.astype(np.float32)
+    return Kernel("kernels/resize.c.j2", {"bits": bits}, tables)

@@ -1,0 +1,208 @@
+"""The ways to multiply a tile of filters by a tile of positions.
+
+A scheme is a pair: how weights and inputs are packed, and the instructions that consume them. `pack.c.j2` spells
+its inputs, and `gemm.S.j2` its instructions. Packed schemes work on groups of four inputs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import ClassVar
+
+import numpy as np
+
+from codegen.ir import Array
+from codegen.kernels.schedule import Instruction, Schedule, schedule
+from targets.cores import Isa
+
+
+@dataclass(frozen=True)
+class Tile:
+    filters: int
+    positions: int
+
+    def __str__(self) -> str:
+        return f"{self.filters}x{self.positions}"
+
+    @property
+    def sums(self) -> int:
+        return self.filters * self.positions
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """Portable C: plain rows of weights times plain rows of inputs."""
+
+    isa: Isa
+    name: ClassVar[str] = "rows"
+    packed: ClassVar[bool] = False
+    group: ClassVar[int] = 1
+    input_bytes: ClassVar[int] = 1  # of one position's packed group
+    header_bytes: ClassVar[int] = 0  # ahead of one position's groups
+    widened_bytes: ClassVar[int] = 0  # of one filter's group, where weights are unpacked into scratch first
+    sum_shift: ClassVar[int] = 0  # sums come out scaled by this power of two
+
+    @property
+    def tiles(self) -> tuple[Tile, ...]:
+        return (Tile(2, 2), Tile(4, 1), Tile(1, 1))
+
+    def accepts(self, weights: Array) -> bool:
+        """`weights` is (filters, inputs), padded to whole groups."""
+        return True
+
+    def encode(self, weights: Array, tile: Tile) -> Array:
+        """(filters, inputs), padded to whole tiles and groups, in the order that the loop reads them."""
+        return weights.ravel()
+
+    def sum_offsets(self, weights: Array) -> Array:
+        """What each filter's scaled sum holds beside its products."""
+        return np.zeros(len(weights), np.int64)
+
+    def group_cycles(self, tile: Tile) -> float:
+        return 2 * tile.sums + 2 * (tile.filters + tile.positions) + 3
+
+
+class FloatRows(Scheme):
+    name = "floats"
+    input_bytes = 4
+
+
+class PackedScheme(Scheme):
+    packed = True
+    group = 4
+    input_bytes = 8
+    high_sums: ClassVar[bool] = False  # on ARMv6-M, whether the sums can live in r8 and up
+
+    def program(self, tile: Tile) -> Iterator[Instruction]:
+        raise NotImplementedError
+
+    def operand_registers(self, tile: Tile) -> int:
+        """Two registers are the stream pointers."""
+        if self.isa is Isa.V6M:
+            return 6 if self.high_sums else 6 - tile.sums
+        return min(12 - tile.sums, 6)
+
+    def schedule(self, tile: Tile) -> Schedule:
+        found = schedule(tuple(self.program(tile)), self.operand_registers(tile), self.isa is not Isa.V6M)
+        assert found, f"{self.name} has too few registers for {tile}"
+        return found
+
+    def unroll(self, tile: Tile) -> int:
+        """Groups per trip. More would outgrow a 1 KB flash cache, or the reach of a Thumb-1 branch."""
+        return 4 if self.isa is not Isa.V6M or not self.high_sums else 2
+
+    def group_cycles(self, tile: Tile) -> float:
+        return self.schedule(tile).cycles + 5 / self.unroll(tile)
+
+    @staticmethod
+    def by_group(weights: Array, tile: Tile) -> Array:
+        """(tile, group, filter, input)"""
+        return weights.astype(np.int64).reshape(-1, tile.filters, weights.shape[1] // 4, 4).swapaxes(1, 2)
+
+
+class DualMultiply(PackedScheme):
+    """SMLAD on weights that stay 8-bit, with one unpacking for four weights instead of two.
+
+    A halfword of inputs is y = 256 p + u, where u is the even input plus 128 and p the odd one. A halfword of
+    weights is h = 256 c + d, where c is minus the even weight and d the odd one. Then
+    h * ~u + d * y = 256 (d p - c u) - h: the wanted sum times 256, plus a constant.
+    """
+
+    name = "dual"
+    sum_shift = 8
+
+    @property
+    def tiles(self) -> tuple[Tile, ...]:
+        return (Tile(2, 4), Tile(2, 3), Tile(3, 2), Tile(6, 1), Tile(4, 1))
+
+    def accepts(self, weights: Array) -> bool:
+        return bool(self._halfwords(weights).max() < 2**15 and self._halfwords(weights).min() >= -(2**15))
+
+    @staticmethod
+    def _halfwords(weights: Array) -> Array:
+        return np.asarray(weights[..., 1::2].astype(np.int64) - 256 * weights[..., ::2].astype(np.int64))
+
+    def encode(self, weights: Array, tile: Tile) -> Array:
+        return self._halfwords(self.by_group(weights, tile)).astype("<i2").ravel().view("<u4")
+
+    def sum_offsets(self, weights: Array) -> Array:
+        return np.asarray(
+            256 * 128 * weights[:, ::2].sum(axis=1, dtype=np.int64) - self._halfwords(weights).sum(axis=1)
+        )
+
+    def program(self, tile: Tile) -> Iterator[Instruction]:
+        # With one position the inputs stay in registers; otherwise the weights do.
+        for filters in [[f] for f in range(tile.filters)] if tile.positions == 1 else [list(range(tile.filters))]:
+            for p, f in product(range(tile.positions), filters):
+                yield Instruction("smlad", (f"w{f}", f"x{p}"), sum=f * tile.positions + p)
+            for f in filters:
+                yield Instruction("sxtb16", (f"w{f}",), f"odd{f}")
+            for p, f in product(range(tile.positions), filters):
+                yield Instruction("smlad", (f"odd{f}", f"x{tile.positions + p}"), sum=f * tile.positions + p)
+
+
+class TwoLanes(PackedScheme):
+    """Two products from one 32-bit multiply: the top half of (x0 + x2 2^16)(w2 + w0 2^16) is w0 x0 + w2 x2.
+
+    The bottom half is small and signed. Shifting it out leaves its sign in the carry, which repays the borrow.
+    """
+
+    name = "lanes"
+    widened_bytes = 8
+
+    @property
+    def tiles(self) -> tuple[Tile, ...]:
+        return (Tile(1, 3), Tile(1, 2)) if self.isa is Isa.V6M else (Tile(2, 3), Tile(3, 2))
+
+    def accepts(self, weights: Array) -> bool:
+        groups = weights.astype(np.int64).reshape(-1, 2, 2)
+        return bool(np.abs(groups).max() <= 128 and groups.max() < 128 and groups.sum(axis=1).min() > -256)
+
+    def encode(self, weights: Array, tile: Tile) -> Array:
+        pairs = self.by_group(weights, tile)[..., [[2, 0], [3, 1]]].swapaxes(2, 3)
+        # `widen` makes one operand of a word's even bytes, and the next of its odd bytes.
+        return np.asarray(pairs.reshape(-1, 2, 2).swapaxes(1, 2) + 128, np.uint8).ravel().view("<u4")
+
+    def program(self, tile: Tile) -> Iterator[Instruction]:
+        for half, p, f in product(range(2), range(tile.positions), range(tile.filters)):
+            both = f"product{half}_{p}_{f}"
+            yield Instruction("mul", (f"x{half * tile.positions + p}", f"w{half * tile.filters + f}"), both)
+            yield Instruction("add_top", (both,), sum=f * tile.positions + p, cycles=2)
+
+
+class ShiftedWords(PackedScheme):
+    """For one position, where unpacking a weight would cost more than using it.
+
+    Byte i of a word W is (W >> 8i) - 256 (W >> 8i + 8). So the sum over i of (W >> 8i)(x[i] - 256 x[i - 1]) is the
+    dot product, modulo 2^32, and no byte is ever masked out. Bytes are weights plus 128, so each sum starts from
+    -128 times the sum of the inputs, which heads their stream.
+    """
+
+    name = "shifted"
+    input_bytes = 16
+    header_bytes = 4
+    high_sums = True
+
+    @property
+    def tiles(self) -> tuple[Tile, ...]:
+        return (Tile(6, 1), Tile(4, 1))
+
+    def accepts(self, weights: Array) -> bool:
+        return bool(weights.min() >= -128 and weights.max() < 128)
+
+    def encode(self, weights: Array, tile: Tile) -> Array:
+        return np.asarray(self.by_group(weights, tile) + 128, np.uint8).ravel().view("<u4")
+
+    def program(self, tile: Tile) -> Iterator[Instruction]:
+        for f in range(tile.filters):
+            for byte in (3, 2, 1, 0):
+                shifted = f"shifted{f}_{byte}" if byte else f"w{f}"
+                if byte:
+                    yield Instruction("lsr", (f"w{f}",), shifted, constant=8 * byte)
+                yield Instruction("mul", (shifted, f"x{3 - byte}"), f"product{f}_{byte}")
+                yield Instruction("add", (f"product{f}_{byte}",), sum=f)
+
+
+def integer_schemes(isa: Isa) -> list[Scheme]:
+    tuned = {Isa.DSP: [DualMultiply, TwoLanes], Isa.V7M: [TwoLanes, ShiftedWords], Isa.V6M: [TwoLanes, ShiftedWords]}
+    return [scheme(isa) for scheme in (*tuned.get(isa, []), Scheme)]

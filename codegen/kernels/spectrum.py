@@ -1,0 +1,104 @@
+"""The front end's kernels. `codegen.fixed_point` defines their arithmetic."""
+
+import numpy as np
+
+from codegen import fixed_point, ir
+from codegen.ir import Node
+from codegen.kernels.kernel import Context, Kernel, Routine, routine_name
+from targets.cores import Isa
+
+LONGEST_TUNED_PASS = 256  # its four quarters must lie within a load's 12-bit offset
+
+
+def high_product_routine(isa: Isa) -> Routine:
+    return Routine("high_product", "front_end/high_product.c.j2", {"isa": isa})
+
+
+def take_routine(isa: Isa) -> Routine:
+    return _tuned("take", isa)
+
+
+def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
+    size, channels = node.source.tensor.shape
+    isa, multiply = context.isa, {"high_product": high_product_routine(context.isa)}
+    fft = op.spectrum and fixed_point.uses_fft(size)
+    # The FFT's first pass can scale the samples as it gathers them, unless they need more than that.
+    conditioned = op.windowed or op.centred or not fft
+    tables, calls = (
+        {},
+        {
+            "span": _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels),
+            "bit_length": _bit_length_routine(isa),
+        },
+    )
+    if op.windowed:
+        tables["window"] = fixed_point.window_table(size).astype(np.int32)
+    if fft:
+        radix, stride = fixed_point.first_radix(size), 1 if conditioned else channels
+        tables["order"] = (fixed_point.input_order(size) * stride).astype(
+            np.uint16 if size * stride < 2**16 else np.uint32
+        )
+        calls["first_pass"] = _tuned(
+            "fft_first",
+            isa if 4 * (size - size // radix) * stride < 4096 else Isa.PORTABLE,
+            radix=radix,
+            leg=size // radix * stride,
+            index=tables["order"].itemsize * 8,
+        )
+        for length in fixed_point.pass_lengths(size):
+            calls[f"pass{length}"] = _pass_routine(length, isa)
+        if size > 8:
+            factors = [fixed_point.twiddles(length)[:, [1, 3, 2]] for length in fixed_point.pass_lengths(size)]
+            tables["twiddles"] = np.concatenate(factors).astype(np.int32)
+    elif op.spectrum:
+        tables["circle"] = fixed_point.dft_table(size).astype(np.int32)
+    if op.spectrum:
+        unroll = next(count for count in (8, 4, 2, 1) if op.width % count == 0)
+        shift = fixed_point.ceil_log2(op.width)
+        if op.first + op.width <= op.end:
+            calls["bands"] = _tuned("band_magnitudes", isa, shift=shift, unroll=unroll)
+        if op.first + op.width * op.count > op.end:
+            calls["last_band"] = _tuned("band_magnitudes", isa, shift=shift, unroll=1)
+    parameters = {"fft": fft, "conditioned": conditioned, "size": size, "channels": channels}
+    scratch_words = size * conditioned + (size + 1) * op.spectrum
+    needs_product = op.windowed or op.centred or op.spectrum
+    return Kernel(
+        "front_end/bands.c.j2", parameters, tables, calls | (multiply if needs_product else {}), 4 * scratch_words
+    )
+
+
+def _tuned(stem: str, isa: Isa, **variants: int) -> Routine:
+    assembly = f"front_end/{stem}.S.j2" if isa in (Isa.DSP, Isa.V7M) else None
+    return Routine(routine_name(stem, **variants), f"front_end/{stem}.c.j2", variants, assembly)
+
+
+def _pass_routine(length: int, isa: Isa) -> Routine:
+    if isa is Isa.DSP and length <= LONGEST_TUNED_PASS:
+        return Routine(f"fft_pass{length}", "front_end/fft_pass.c.j2", {"length": length}, "front_end/fft_pass.S.j2")
+    return Routine("fft_pass", "front_end/fft_pass.c.j2", calls={"high_product": high_product_routine(isa)})
+
+
+def _bit_length_routine(isa: Isa) -> Routine:
+    return Routine("bit_length", "front_end/bit_length.c.j2", {"isa": isa})
+
+
+def lower_log2(node: Node, op: ir.Log2, context: Context) -> Kernel:
+    floor, exponent, log_of_floor = fixed_point.floor_parts(op)
+    counts = exponent + 30 > -fixed_point.FRAME_BITS  # otherwise it is below one unit of every frame
+    parameters = {"floor": floor if counts else 0, "floor_exponent": exponent, "log_of_floor": log_of_floor}
+    calls = {"bit_length": _bit_length_routine(context.isa)}
+    return Kernel("front_end/log2.c.j2", parameters, {"table": fixed_point.LOG_TABLE}, calls)
+
+
+def lower_fix(node: Node, op: ir.Fix, context: Context) -> Kernel:
+    return Kernel("front_end/fix.c.j2")
+
+
+def lower_standardise(node: Node, op: ir.Standardise, context: Context) -> Kernel:
+    tables = {"offsets": op.offset.astype(np.int32)}
+    if node.tensor.dtype == ir.FLOAT32:
+        return Kernel("front_end/standardise.c.j2", {"bits": None}, tables | {"gains": op.gain.astype(np.float32)})
+    multipliers, bits = fixed_point.gain_parts(op)
+    tables["gains"] = multipliers.astype(np.int32)
+    calls = {"high_product": high_product_routine(context.isa)}
+    return Kernel("front_end/standardise.c.j2", {"bits": bits}, tables, calls)

@@ -1,0 +1,70 @@
+"""The Jinja environment, and how values are spelled in C."""
+
+import re
+import textwrap
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from codegen import fixed_point, ir
+from codegen.ir import Array
+from targets.cores import Isa
+
+# "least" types, because a C28x has nothing narrower than 16 bits.
+C_TYPES = {"int8": "int_least8_t", "uint8": "uint_least8_t", "float32": "float"}
+
+
+def c_type(dtype: np.dtype[Any]) -> str:
+    return C_TYPES.get(dtype.name, f"{dtype.name}_t")
+
+
+def c_float(value: float) -> str:
+    """Reads back as the same float32. Infinities become the largest one."""
+    largest = np.finfo(np.float32).max
+    return f"{np.float32(np.clip(value, -largest, largest))!s}f"
+
+
+def c_values(values: Array) -> str:
+    flat = values.ravel().tolist()
+    if values.dtype.kind == "f":
+        words = map(c_float, flat)
+    elif values.dtype == np.uint32:
+        words = map("0x{:08x}u".format, flat)
+    else:
+        words = map(lambda value: "INT32_MIN" if value == -(2**31) else str(value), flat)
+    return "\n".join(f"    {line}" for line in re.findall(r"(\S.{0,112})(?: |$)", ", ".join(words)))
+
+
+def c_comment(text: object) -> str:
+    """Users' text, unable to end a comment or continue a line."""
+    return textwrap.shorten(re.sub(r"[^\w ()\[\],.:;+=<>-]", "_", str(text), flags=re.ASCII), 100, placeholder="...")
+
+
+@cache
+def environment() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("firmware_templates", ""),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"c_type": c_type, "c_float": c_float, "c_values": c_values, "c_comment": c_comment}
+    templates.globals |= {"Isa": Isa, "ir": ir, "fixed_point": fixed_point, "version": version("mcu-modelzoo")}
+    return templates
+
+
+def render(template: str, /, **values: Any) -> str:
+    return environment().get_template(template).render(values)
+
+
+def write_files(files: dict[str, str], folder: Path) -> list[Path]:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+    return [folder / name for name in files]

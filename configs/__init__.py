@@ -1,0 +1,1 @@
+"""Feature presets and model definitions, as YAML."""

@@ -1,0 +1,1 @@
+"""What each feature means: typed specs and their float form."""

@@ -1,0 +1,159 @@
+"""TI's feature settings, under TI's names, and the sizes that follow from them."""
+
+import math
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+MAX_FRAME_SIZE = 16384
+MAX_DIRECT_DFT = 2048
+
+
+class Step(StrEnum):
+    """Listing a step only switches it on. They always apply in this order."""
+
+    WINDOWING = "WINDOWING"
+    RAW_FE = "RAW_FE"
+    FFT_FE = "FFT_FE"
+    NORMALIZE = "NORMALIZE"
+    FFT_POS_HALF = "FFT_POS_HALF"
+    ABS = "ABS"
+    DC_REMOVE = "DC_REMOVE"
+    BINNING = "BINNING"
+    LOG_DB = "LOG_DB"
+    CONCAT = "CONCAT"
+
+
+class Preprocessing(StrEnum):
+    DOWNSAMPLE = "Downsample"
+    SIMPLE_WINDOW = "SimpleWindow"
+
+
+class FeatureSpec(BaseModel):
+    """How rows of samples become frames, frames become features, and frames are joined into windows."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    data_proc_transforms: tuple[Preprocessing, ...] = ()
+    feat_ext_transform: tuple[Step, ...] = ()
+    variables: PositiveInt | tuple[NonNegativeInt, ...] | tuple[str, ...] = 1
+    frame_size: int = Field(1, ge=1, le=MAX_FRAME_SIZE)
+    feature_size_per_frame: PositiveInt | None = None
+    num_frame_concat: PositiveInt = 1
+    frame_skip: PositiveInt = 1
+    stride_size: PositiveFloat = 0.01
+    sampling_rate: PositiveFloat = 1
+    new_sr: PositiveFloat = 1
+    stacking: Literal["2D1", "1D"] = "2D1"
+    scale: PositiveFloat = 1
+    min_bin: NonNegativeInt = 1
+    normalize_bin: bool = False
+    analysis_bandwidth: PositiveFloat = 1
+    dc_remove: bool = True
+    log_mul: PositiveFloat = 20
+    log_base: Literal["e"] | float = 10
+    log_threshold: PositiveFloat = 1e-100
+
+    @model_validator(mode="after")
+    def _check_steps(self) -> Self:
+        if self.channels == 0:
+            raise ValueError("variables lists no column")
+        if self.decimation == 0:
+            raise ValueError("Downsample needs new_sr to be at most sampling_rate")
+        if self.log_base != "e" and self.log_base <= 1:
+            raise ValueError("log_base must be e or a number above 1")
+        if self.has(Step.FFT_FE) and self.frame_size > MAX_DIRECT_DFT and self.frame_size.bit_count() != 1:
+            raise ValueError(f"above {MAX_DIRECT_DFT}, FFT_FE needs a frame_size that is a power of two")
+        for step in (Step.FFT_FE, Step.LOG_DB):
+            if self.has(step) and not self.has(Step.ABS):
+                raise ValueError(f"{step} needs ABS in feat_ext_transform too")
+        if self.has(Step.BINNING) and self.feature_size_per_frame is None:
+            raise ValueError("BINNING needs feature_size_per_frame")
+        if self.band_width == 0:
+            raise ValueError("the bins are empty: lower feature_size_per_frame or analysis_bandwidth")
+        if self.first_value + (self.features_per_frame - 1) * self.band_width >= self.value_count:
+            raise ValueError("a feature lies past the end of the frame: lower min_bin or raise analysis_bandwidth")
+        if self.features_per_frame == 0:
+            raise ValueError("DC_REMOVE leaves nothing of a frame this short: raise frame_size")
+        return self
+
+    def has(self, step: Step) -> bool:
+        return step in self.feat_ext_transform
+
+    @property
+    def channels(self) -> int:
+        return self.variables if isinstance(self.variables, int) else len(self.variables)
+
+    @property
+    def decimation(self) -> int:
+        return int(self.sampling_rate / self.new_sr) if Preprocessing.DOWNSAMPLE in self.data_proc_transforms else 1
+
+    @property
+    def hop(self) -> int:
+        """Kept rows from the start of one frame to the start of the next."""
+        overlapping = Preprocessing.SIMPLE_WINDOW in self.data_proc_transforms
+        return (int(self.frame_size * self.stride_size) if overlapping else 0) or self.frame_size
+
+    @property
+    def centred(self) -> bool:
+        return self.has(Step.RAW_FE) and self.dc_remove
+
+    @property
+    def value_count(self) -> int:
+        """How many of a frame's samples or DFT lines the bands may read."""
+        if self.has(Step.FFT_POS_HALF):
+            return min(self.frame_size, self.frame_size // 2 + max(self.min_bin, 1))
+        return self.frame_size
+
+    @property
+    def first_value(self) -> int:
+        return self.has(Step.DC_REMOVE) + (self.min_bin if self.has(Step.BINNING) else 0)
+
+    @property
+    def band_width(self) -> int:
+        if not self.has(Step.BINNING):
+            return 1
+        return int(self.frame_size / 2 / self.features_per_frame / self.analysis_bandwidth)
+
+    @property
+    def features_per_frame(self) -> int:
+        if self.has(Step.BINNING) and self.feature_size_per_frame:
+            return self.feature_size_per_frame
+        return self.value_count - self.first_value
+
+    @property
+    def band_gain(self) -> float:
+        """The product of every constant factor between the samples and a band."""
+        per_frame = self.frame_size if self.has(Step.NORMALIZE) else 1
+        per_band = self.band_width if self.normalize_bin else 1
+        return 1 / (self.scale * per_frame * per_band)
+
+    @property
+    def units_per_octave(self) -> float:
+        """What LOG_DB adds when its input doubles."""
+        return self.log_mul * math.log(2, math.e if self.log_base == "e" else self.log_base)
+
+    @property
+    def frames_per_window(self) -> int:
+        return self.num_frame_concat if self.has(Step.CONCAT) else 1
+
+    @property
+    def window_step(self) -> int:
+        """Frames from one window to the next. TI keeps every frame where none are joined."""
+        return self.frame_skip if self.frames_per_window > 1 else 1
+
+    @property
+    def first_window_end(self) -> int:
+        """The index of the frame that completes the first window."""
+        return -(-(self.frames_per_window - 1) // self.window_step) * self.window_step
+
+    def rows_for(self, windows: int) -> int:
+        """The fewest rows of a recording that give this many windows."""
+        last_frame = self.first_window_end + (windows - 1) * self.window_step
+        return (last_frame * self.hop + self.frame_size - 1) * self.decimation + 1
+
+    @property
+    def window_shape(self) -> tuple[int, int, int]:
+        width = self.frames_per_window * self.features_per_frame
+        return (self.channels, width, 1) if self.stacking == "2D1" else (1, self.channels * width, 1)

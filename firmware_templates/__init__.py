@@ -1,0 +1,1 @@
+"""All generated C and assembly text, as Jinja templates."""

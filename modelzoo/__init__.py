@@ -1,0 +1,1 @@
+"""The use of a model: no public API yet."""

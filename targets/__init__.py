@@ -1,0 +1,1 @@
+"""Boards as data, and the toolchains and emulator that run code for them."""

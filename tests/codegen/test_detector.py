@@ -1,0 +1,114 @@
+"""The whole chain, from raw samples, on every core."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from codegen import ir
+from codegen.detector import detector_library
+from codegen.execution import API, HostDetector, probe_source, result_type
+from codegen.front_end import fixed_features
+from codegen.interpreter import interpret
+from feature_extraction.frames import frame_features
+from feature_extraction.spec import FeatureSpec
+from targets.cores import CORES
+from tests.detectors import FAN, PRESETS, preset, random_detector, vibration
+from tests.machines import TUNED_CORES, emulate
+
+SPECTRUM = ["FFT_FE", "FFT_POS_HALF", "ABS"]
+CHAINS = {
+    "fan": preset(FAN, num_frame_concat=4, min_bin=0),
+    "fan with a short last band": preset(FAN, num_frame_concat=2, stacking="1D", frame_skip=3),
+    "overlapping": preset(FAN, num_frame_concat=3, data_proc_transforms=["SimpleWindow"], stride_size=0.3),
+    "single lines": preset("Generic_512Input_FFT_256Feature_1Frame"),
+    "windowed": preset("FFT1024Input_256Feature_1Frame_Half_Bandwidth"),
+    "raw": preset("Input128_RAW_128Feature_1Frame_3InputChannel_removeDC_2D1"),
+    "logarithm of samples": preset("Generic_8Input_ABS_8Feature_1Frame", log_threshold=1000),
+    "shortest FFT": FeatureSpec(feat_ext_transform=["FFT_FE", "ABS"], frame_size=8, variables=2),
+    "long FFT": preset("Generic_1024Input_FFTBIN_64Feature_8Frame", frame_size=4096, num_frame_concat=1),
+    "direct DFT": FeatureSpec(feat_ext_transform=[*SPECTRUM, "DC_REMOVE"], frame_size=140),
+    "odd DFT": FeatureSpec(feat_ext_transform=["RAW_FE", *SPECTRUM], frame_size=25),
+    "decimated with gaps": FeatureSpec(
+        data_proc_transforms=["SimpleWindow", "Downsample"], frame_size=10, stride_size=1.5, sampling_rate=3, scale=4
+    ),
+}
+
+
+def signals(rng, spec):
+    shape = (spec.rows_for(3) + 1, spec.channels)
+    extremes = rng.choice([-(2**31), 2**31 - 1], shape).astype(np.int32)
+    return [vibration(rng, *shape), vibration(rng, *shape, offset=0, swing=2), np.full(shape, -7, np.int32), extremes]
+
+
+def run_detector(detector, core, recordings, folder, **build):
+    if core == "host":
+        return list(map(HostDetector(detector, folder).run, recordings))
+    files = detector_library(detector, CORES[core].isa) | probe_source()
+    emulator = emulate(files, folder, core, ["probe_recording", "probe_state_bytes", *API], **build)
+    state, kind = emulator.place(b"\x5a" * emulator.call("probe_state_bytes")), result_type(detector)
+    found = []
+    for samples in recordings:
+        results = emulator.place(bytes(16 * kind.itemsize))
+        count = emulator.call("probe_recording", state, emulator.place(samples.tobytes()), len(samples), results)
+        found.append(np.frombuffer(emulator.read(results, count * kind.itemsize), kind))
+    return found
+
+
+def check_chain(spec, core, folder, integer=True, dense=False, **build):
+    rng = np.random.default_rng(0)
+    detector, recordings = random_detector(rng, spec, integer, dense), signals(rng, spec)
+    expected = [detector.interpret(samples)[1] for samples in recordings]
+    detector = replace(detector, threshold=float(np.mean(np.sort(expected[0])[:2])) * detector.score_unit)
+    for results, scores in zip(run_detector(detector, core, recordings, folder, **build), expected, strict=True):
+        np.testing.assert_allclose(results["score"], scores, rtol=0 if integer else 1e-4)
+        np.testing.assert_array_equal(results["anomaly"], scores * detector.score_unit > detector.threshold)
+
+
+@pytest.mark.parametrize("core", ["host", *TUNED_CORES])
+@pytest.mark.parametrize("chain", CHAINS)
+def test_the_c_equals_the_interpreter(chain, core, tmp_path):
+    check_chain(CHAINS[chain], core, tmp_path)
+
+
+@pytest.mark.parametrize("core", ["host", "cortex-m0plus", "cortex-m4"])
+@pytest.mark.parametrize(("integer", "dense"), [(False, False), (True, True), (False, True)])
+def test_float_and_dense_networks(core, integer, dense, tmp_path):
+    check_chain(CHAINS["fan"], core, tmp_path, integer, dense)
+
+
+@pytest.mark.parametrize("core", [*TUNED_CORES, "cortex-m7", "cortex-m33"])
+@pytest.mark.parametrize(("toolchain", "optimisation"), [("zig", "-O2"), ("auto", "-O0"), ("auto", "-Os")])
+def test_other_compilers_and_settings(core, toolchain, optimisation, tmp_path):
+    check_chain(CHAINS["fan"], core, tmp_path, toolchain=toolchain, optimisation=optimisation)
+
+
+def fixed_and_float(spec, frame, reach=1e9):
+    source = ir.graph_input(ir.Tensor(frame.shape, ir.INT32), "frame")
+    node, unit, zero = fixed_features(spec, source, 1.0, reach)
+    return interpret(ir.Graph((source,), (node,)), [frame])[0] * unit + zero, frame_features(spec, frame.T[None])[0]
+
+
+@pytest.mark.parametrize("name", [name for name in PRESETS if "FFT" in name and not name.startswith("ArcFault")])
+@pytest.mark.parametrize(("offset", "swing"), [(63000, 500), (0, 30), (0, 2**23), (2**24, 3000)])
+def test_the_front_end_is_within_a_tenth_of_a_decibel(name, offset, swing):
+    spec, rng = preset(name), np.random.default_rng(0)
+    per_decibel = spec.units_per_octave / (20 * np.log10(2))
+    for _ in range(5):
+        # One strong tone over a floor near the limit of 60 dB.
+        tone = np.sin(rng.uniform(0.1, 3) * np.arange(spec.frame_size))[:, None]
+        frame = offset + swing * (tone + rng.normal(0, 0.004, (spec.frame_size, spec.channels)))
+        got, wanted = fixed_and_float(spec, np.rint(frame).astype(np.int32))
+        whole_spectrum = spec.model_copy(
+            update={"min_bin": 1, "feature_size_per_frame": 512 // spec.band_width, "analysis_bandwidth": 1}
+        )
+        levels = frame_features(whole_spectrum, frame.T[None])[0] if spec.analysis_bandwidth > 1 else wanted
+        audible = wanted > levels.max(axis=1, keepdims=True) - 60 * per_decibel
+        assert np.abs(got - wanted)[audible].max(initial=0) < 0.1 * per_decibel
+
+
+@pytest.mark.parametrize("chain", ["raw", "shortest FFT", "direct DFT", "odd DFT", "decimated with gaps"])
+def test_linear_features_match_their_definition(chain):
+    spec = CHAINS[chain]
+    got, wanted = fixed_and_float(spec, vibration(np.random.default_rng(0), spec.frame_size, spec.channels), 1e6)
+    np.testing.assert_allclose(got, wanted, rtol=2e-3, atol=0.02)

@@ -1,0 +1,42 @@
+"""Detectors with random weights, and signals for them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+import configs
+from codegen import ir
+from codegen.detector import build_detector
+from codegen.front_end import Standardisation
+from feature_extraction.frames import frame_features, split_frames
+from feature_extraction.spec import FeatureSpec
+from tests.graphs import random_conv
+
+PRESETS = yaml.safe_load((Path(configs.__file__).parent / "feature_presets.yaml").read_text())["presets"]
+FAN = "Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_2D1"
+
+
+def preset(name, **changes):
+    return FeatureSpec(**PRESETS[name] | changes)
+
+
+def vibration(rng, rows, channels, offset=63000, swing=500):
+    time = np.arange(rows)[:, None]
+    tones = sum(np.sin(rng.uniform(0, np.pi, channels) * time + rng.uniform(0, 6)) / k for k in (1, 3, 10))
+    return np.rint(offset + swing * (tones + rng.normal(0, 0.05, (rows, channels)))).astype(np.int32)
+
+
+def random_detector(rng, spec, integer=True, dense=False):
+    features = frame_features(spec, split_frames(spec, vibration(rng, spec.rows_for(20), spec.channels)))
+    scaling = Standardisation(features.mean(axis=0), features.std(axis=0) + 0.1, 8.0)
+    source = ir.graph_input(ir.Tensor((1, *spec.window_shape), ir.FLOAT32), "window")
+    quant = ir.Quant(8 / 127, 0)
+    node = source.then(ir.Quantize(ir.Rounding.ONNX), dtype=ir.INT8, quant=quant) if integer else source
+    node = ir.reshape(node, (1, 1, 1, source.tensor.size)) if dense else ir.transpose(node, (0, 2, 3, 1))
+    node = random_conv(rng, random_conv(rng, node, 4), node.tensor.shape[3])
+    node = replace(node, tensor=replace(node.tensor, quant=quant if integer else None))
+    node = ir.reshape(node, source.tensor.shape) if dense else ir.transpose(node, (0, 3, 1, 2))
+    output = node.then(ir.Dequantize(), dtype=ir.FLOAT32, quant=None) if integer else node
+    return build_detector(spec, 1.0, scaling, ir.Graph((source,), (output,)), "a test")
