@@ -59,12 +59,19 @@ class ChainCost:
 
 
 def count_chain(
-    detector: Detector, objects: Sequence[Path], signals: Sequence[Array], compiler: CrossCompiler, core: Core
+    detector: Detector,
+    objects: Sequence[Path],
+    header: Path,
+    signals: Sequence[Array],
+    compiler: CrossCompiler,
+    core: Core,
 ) -> ChainCost:
     """`objects` are the library's, and each signal has the rows of exactly one result."""
     folder, spec = objects[0].parent, detector.spec
     (probe,) = write_files(probe_source(), folder)
-    sizes = compiler.link([compiler.compile(probe, folder), *objects], ["probe_state_bytes"], folder / "probe.elf")
+    sizes = compiler.link(
+        [compiler.compile(probe, folder, [f"-I{header.parent}"]), *objects], ["probe_state_bytes"], folder / "probe.elf"
+    )
     state_bytes = Emulator(sizes, core).call("probe_state_bytes")
     emulator = Emulator(compiler.link(objects, API, folder / "library.elf"), core)
     state, result = emulator.place(bytes(state_bytes)), emulator.place(bytes(result_type(detector).itemsize))

@@ -22,7 +22,7 @@ CORDIC_GAIN = math.sqrt(2) * math.prod(math.hypot(1, 2.0**-shift) for shift in r
 
 
 def high_product(a: Array, b: Array | int) -> Array:
-    return np.asarray((a * b) >> 32)
+    return np.asarray(a * b, np.int64) >> 32
 
 
 def fixed(values: Array, bits: int) -> Array:
@@ -79,7 +79,7 @@ def window_table(size: int) -> Array:
 
 
 def mean_factor(size: int) -> int:
-    return 2 ** (30 + ceil_log2(size)) // size
+    return (1 << (30 + ceil_log2(size))) // size
 
 
 def removes_offset(op: Bands) -> bool:

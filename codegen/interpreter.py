@@ -69,7 +69,7 @@ def _convolve(op: ir.Conv, x: Array) -> Array:
     top, left, bottom, right = op.pads
     padded = np.pad(x, ((0, 0), (top, bottom), (left, right), (0, 0)))
     span = [(op.weights.shape[1 + axis] - 1) * op.dilations[axis] + 1 for axis in (0, 1)]
-    patches = sliding_window_view(padded, span, axis=(1, 2))  # type: ignore[call-overload]
+    patches = sliding_window_view(padded, span, axis=(1, 2))
     patches = patches[:, :: op.strides[0], :: op.strides[1], :, :: op.dilations[0], :: op.dilations[1]]
     # Doubles hold these integer sums exactly, and multiply far faster.
     sums = np.tensordot(patches.astype(np.float64), op.weights.astype(np.float64), axes=((4, 5, 3), (1, 2, 3)))

@@ -31,11 +31,11 @@ def c_float(value: float) -> str:
 def c_values(values: Array) -> str:
     flat = values.ravel().tolist()
     if values.dtype.kind == "f":
-        words = map(c_float, flat)
+        words = [c_float(value) for value in flat]
     elif values.dtype == np.uint32:
-        words = map("0x{:08x}u".format, flat)
+        words = [f"0x{value:08x}u" for value in flat]
     else:
-        words = map(lambda value: "INT32_MIN" if value == -(2**31) else str(value), flat)
+        words = ["INT32_MIN" if value == -(2**31) else str(value) for value in flat]
     return "\n".join(f"    {line}" for line in re.findall(r"(\S.{0,112})(?: |$)", ", ".join(words)))
 
 

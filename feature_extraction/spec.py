@@ -33,7 +33,7 @@ class Preprocessing(StrEnum):
 class FeatureSpec(BaseModel):
     """How rows of samples become frames, frames become features, and frames are joined into windows."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
 
     data_proc_transforms: tuple[Preprocessing, ...] = ()
     feat_ext_transform: tuple[Step, ...] = ()

@@ -98,7 +98,7 @@ def _resize(call: Call) -> Node:
         if linear:
             position = np.clip((np.arange(count) + 0.5) * length / count - 0.5, 0, length - 1)
         else:
-            position = np.arange(count) * length // count
+            position = np.floor(np.arange(count) * length / count)
         low = position.astype(np.int64)
         samplings.append(ir.Sampling(low, np.minimum(low + 1, length - 1), position - low))
     return ir.transpose(ir.resize(source, ir.Resize(samplings[0], samplings[1]), call.name), TO_NCHW)
@@ -118,7 +118,12 @@ def _dequantize(call: Call) -> Node | Weights:
     return Weights(source, call.inputs[1], call.attributes.get("axis", 1))
 
 
-CONVERTERS: dict[str, Callable[[Call], Node | Weights]] = {
+def _shape(call: Call) -> Array:
+    return np.array(call.inputs[0].tensor.shape[call.attributes.get("start") : call.attributes.get("end")], np.int64)
+
+
+CONVERTERS: dict[str, Callable[[Call], Node | Weights | Array]] = {
+    "Concat": lambda call: np.concatenate(call.inputs, call.attributes["axis"]),
     "Conv": _conv,
     "DequantizeLinear": _dequantize,
     "Gemm": _gemm,
@@ -127,4 +132,5 @@ CONVERTERS: dict[str, Callable[[Call], Node | Weights]] = {
     "Relu": lambda call: call.inputs[0].then(ir.Clip((0.0, math.inf)), call.name),
     "Reshape": _reshape,
     "Resize": _resize,
+    "Shape": _shape,
 }

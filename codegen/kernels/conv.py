@@ -25,7 +25,7 @@ def lower_conv(node: Node, op: ir.Conv, context: Context) -> Kernel:
         raise CompileError(f"{node.origin}: a convolution needs a batch size of 1")
     taps = op.weights.shape[1] if op.upsampling else 1
     matrix = op.weights.reshape(len(op.weights) * taps, -1)
-    schemes = integer_schemes(context.isa) if op.requant else [FloatRows(context.isa)]
+    schemes: list[Scheme] = integer_schemes(context.isa) if op.requant else [FloatRows(context.isa)]
     blended = node.tensor.shape[1] if op.upsampling else 0
     plan = plan_convolution(Patches.of(node, op, context), matrix, taps, blended, schemes)
     scheme, zero_point = plan.scheme, source.quant.zero_point if source.quant else 0

@@ -1,0 +1,77 @@
+"""What `import modelzoo` offers. Heavy modules load on first use, so that the command line starts quickly."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from modelzoo.errors import UserError
+
+RESULTS_FORMAT = 1
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    results: dict[str, Any]  # results.json
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+
+def run(
+    config: PathLike, output: PathLike | None = None, overrides: Mapping[str, Any] | None = None, quiet: bool = False
+) -> Run:
+    """Runs a config file. `overrides` maps "section.key" to a value, and `quiet` hides progress and warnings."""
+    from modelzoo.config.loading import load_config
+    from modelzoo.reporter import Reporter
+
+    reporter = Reporter(quiet)
+    with _as_user_errors():
+        settings = load_config(Path(config), overrides or {}, reporter)
+        from modelzoo.pipeline import run_pipeline
+
+        return load_run(run_pipeline(settings, None if output is None else Path(output), reporter))
+
+
+def load_run(folder: PathLike) -> Run:
+    path = Path(folder).absolute() / "results.json"
+    try:
+        results = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"{folder} is not a finished run: its results.json cannot be read.") from error
+    if results.get("format") != RESULTS_FORMAT:
+        raise UserError(f"{path} has format {results.get('format')}, which needs a newer mcu-modelzoo.")
+    return Run(path.parent, results)
+
+
+def init(folder: PathLike, example: str = "fan_blade") -> list[Path]:
+    """Copies an example's files into `folder`, and returns their paths. It overwrites nothing."""
+    from modelzoo.catalogue import example_files
+
+    copies = {Path(folder) / source.name: source for source in example_files(example)}
+    if taken := [path for path in copies if path.exists()]:
+        raise UserError(f"{taken[0]} already exists. Choose another folder.")
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for path, source in copies.items():
+            path.write_bytes(source.read_bytes())
+    except OSError as error:
+        raise UserError(str(error)) from error
+    return list(copies)
+
+
+@contextmanager
+def _as_user_errors() -> Iterator[None]:
+    from codegen.ir import CompileError
+    from targets.cores import TargetError
+
+    try:
+        yield
+    except (CompileError, TargetError, OSError) as error:
+        raise UserError(str(error)) from error

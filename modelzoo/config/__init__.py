@@ -1,0 +1,1 @@
+"""The YAML file, typed and checked before any work."""

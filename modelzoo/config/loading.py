@@ -1,0 +1,163 @@
+"""A config file and its overrides to a checked `Config`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from feature_extraction.spec import Preprocessing, Step
+from modelzoo.catalogue import feature_presets, known_name
+from modelzoo.config.schema import FEATURES, SECTIONS, Config
+from modelzoo.config.ti_keys import NEUTRAL_VALUES, ignored_keys
+from modelzoo.data.locations import is_local
+from modelzoo.errors import UserError, suggestion
+from modelzoo.reporter import Reporter
+
+MAX_CONFIG_BYTES, MAX_CONFIG_VALUES = 1 << 18, 20_000
+PRESET = "feature_extraction_name"
+PATHS = (("dataset", "input_data_path"), ("common", "projects_path"))
+Sections = dict[str, dict[str, Any]]
+
+
+class StrictLoader(yaml.SafeLoader):
+    """Refuses a repeated key, where YAML would silently keep the last. Keys are text, even `off` and `01`."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+def parse_override(setting: str) -> tuple[str, Any]:
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise UserError(f"--set {setting}: expected SECTION.KEY=VALUE.")
+    try:
+        value = yaml.load(text, StrictLoader)
+    except yaml.YAMLError:
+        return key, text  # such as {date-time}/name
+    is_text = key.endswith(("_path", "_name", "sha256")) and value is not None
+    return key, text if is_text else value
+
+
+def load_config(path: Path, overrides: Mapping[str, Any], reporter: Reporter) -> Config:
+    sections = _read(path)
+    _anchor_paths(sections, path.parent)
+    given: Sections = {}
+    for dotted, value in overrides.items():
+        section, _, key = dotted.partition(".")
+        if not key:
+            raise UserError(f"--set {dotted}: the key needs its section, as in training.batch_size.")
+        given.setdefault(section, {})[key] = os.fspath(value) if isinstance(value, Path) else value
+    _anchor_paths(given, Path())
+    for section, values in given.items():
+        sections[section] = sections.get(section, {}) | values
+
+    problems = _sort_keys(sections, reporter)
+    if not problems:
+        try:
+            sections[FEATURES] = _with_preset(sections.get(FEATURES, {}))
+            config = Config.model_validate(sections)
+        except UserError as error:
+            problems = [f"{FEATURES}: {error}"]
+        except ValidationError as error:
+            problems = list(dict(map(_problem, error.errors())).values())
+    if problems:
+        raise UserError(f"{path}:" + "".join(f"\n  {problem}" for problem in problems[:10]))
+    if config.training.quantization == 2:
+        reporter.warn("quantization: 2 acts as 1: the model is ordinary int8 and runs on the CPU, not on TI's NPU.")
+    return config
+
+
+def _read(path: Path) -> Sections:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise UserError(f"{path} is over {MAX_CONFIG_BYTES >> 10} KB, too large for a config.")
+        document = yaml.load(path.read_bytes(), StrictLoader)
+    except OSError as error:
+        raise UserError(f"cannot read the config {path}: {error.strerror}.") from error
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{path}{line}: {error.problem}.") from error
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise UserError(f"{path} cannot be read as YAML in UTF-8: {str(error).splitlines()[0]}") from error
+    if not isinstance(document, dict):
+        raise UserError(f"{path} is not a config: it needs sections such as common, dataset and training.")
+    values = [document]
+    for value in values:  # aliases can make a small file huge
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+        if len(values) > MAX_CONFIG_VALUES:
+            raise UserError(f"{path} holds over {MAX_CONFIG_VALUES:,} values, too many for a config.")
+    for name, section in document.items():
+        if not isinstance(section, dict | None):
+            raise UserError(f"{path}: {name} is not a section. Every key goes under one, such as training.")
+    return {name: dict(section or {}) for name, section in document.items()}
+
+
+def _anchor_paths(sections: Sections, folder: Path) -> None:
+    for section, key in PATHS:
+        value = sections.get(section, {}).get(key)
+        if isinstance(value, str) and value and is_local(value):
+            sections[section][key] = str((folder / Path(value).expanduser()).resolve())
+
+
+def _sort_keys(sections: Sections, reporter: Reporter) -> list[str]:
+    """Leaves only the keys that we implement and that have a value. Returns what is wrong with the others."""
+    known = {name: [*model.model_fields, *ignored_keys(name)] for name, model in SECTIONS.items()}
+    known[FEATURES].append(PRESET)
+    problems, ignored = [], []
+    for name, section in sections.items():
+        if name not in SECTIONS:
+            problems.append(f"{name}: there is no such section.{suggestion(str(name), SECTIONS)}")
+            continue
+        for key, value in list(section.items()):
+            if key not in known[name]:
+                homes = [f" It belongs in {other}." for other in known if key in known[other]]
+                problems.append(
+                    f"{name}.{key}: there is no such key.{homes[0] if homes else suggestion(str(key), known[name])}"
+                )
+            elif value is None or value == "None":
+                del section[key]
+            elif value != NEUTRAL_VALUES.get(name, {}).get(key, value):
+                problems.append(f"{name}.{key}: not implemented, and ignoring it would change the features. Remove it.")
+            elif key in ignored_keys(name):
+                ignored.append(f"{name}.{key}")
+                del section[key]
+    if ignored and not problems:
+        reporter.warn(f"these TI keys are not implemented and have no effect: {', '.join(ignored)}.")
+    return problems
+
+
+def _with_preset(section: dict[str, Any]) -> dict[str, Any]:
+    name = str(section.pop(PRESET, "Custom_Default"))
+    if "FE_RFFT" in name or "MSPM0" in name:
+        raise UserError(f"{name} is one of TI's Q15 presets, which are not implemented. Choose a float preset.")
+    merged = feature_presets()[known_name(name, feature_presets(), "preset")] | section
+    for key, kinds in (("data_proc_transforms", Preprocessing), ("feat_ext_transform", Step)):
+        listed = merged.get(key, [])
+        spelling = {kind.lower(): kind for kind in kinds}
+        steps = [str(step) for step in (listed if isinstance(listed, list | tuple) else [listed])]
+        if unknown := [step for step in steps if step.lower() not in spelling]:
+            raise UserError(f"{key} has {unknown[0]}, which is not implemented.{suggestion(unknown[0], kinds)}")
+        merged[key] = [spelling[step.lower()] for step in steps]
+    return merged
+
+
+def _problem(error: Any) -> tuple[str, str]:
+    """One line for each key, where pydantic has one for each type that the key allows."""
+    key = ".".join(map(str, error["loc"][:2]))
+    if error["type"] == "missing":
+        return key, f"{key}: this is required."
+    if error["type"] == "value_error":
+        return key, f"{key}: {str(error['ctx']['error']).rstrip('.')}."
+    if key == f"{FEATURES}.variables":
+        return key, f"{key}: expected a count, a list of column numbers from 0, or a list of column names."
+    return key, f"{key}: {error['msg'].replace('Input', 'the value', 1)}, not {error['input']!r:.60}."

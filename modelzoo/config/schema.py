@@ -1,0 +1,173 @@
+"""The sections and keys that we implement. docs/configuration.md explains each."""
+
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from feature_extraction.spec import FeatureSpec
+from modelzoo.catalogue import known_name, model_definitions
+from modelzoo.data.patterns import compile_pattern
+from modelzoo.errors import UserError
+from targets.board import find_board
+from targets.cores import TargetError
+from targets.toolchain import ToolchainName
+
+ANOMALY_TASK = "generic_timeseries_anomalydetection"
+FEATURES = "data_processing_feature_extraction"
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _relative_name(name: str) -> str:
+    path = PureWindowsPath(name)  # splits at either kind of slash
+    if not path.parts or path.anchor or ".." in path.parts:
+        raise ValueError("must be a plain name, because it becomes a folder inside the project")
+    return name
+
+
+def _pattern(text: str) -> str:
+    compile_pattern(text)
+    return text
+
+
+FolderName = Annotated[str, AfterValidator(_relative_name)]
+Patterns = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], BeforeValidator(_as_list)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Common(Section):
+    task_type: str
+    target_device: Annotated[tuple[str, ...], BeforeValidator(_as_list), Field(min_length=1)]
+    target_module: Literal["timeseries"] = "timeseries"
+    run_name: FolderName = "{date-time}/{model_name}"
+    projects_path: Path = Path("data/projects")
+
+    @field_validator("task_type")
+    @classmethod
+    def _known_task(cls, task: str) -> str:
+        if task.lower() != ANOMALY_TASK:
+            raise ValueError(f"{task} is not supported. The one task is {ANOMALY_TASK}")
+        return ANOMALY_TASK
+
+    @field_validator("target_device")
+    @classmethod
+    def _known_boards(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            return tuple(dict.fromkeys(find_board(name).name for name in names))
+        except TargetError as error:
+            raise ValueError(str(error)) from error
+
+
+class Dataset(Section):
+    enable: bool = True
+    input_data_path: str = Field(min_length=1)
+    dataset_name: FolderName | None = None
+    sha256: Annotated[str, BeforeValidator(_lower_case), Field(pattern=r"^[0-9a-f]{64}$")] | None = None
+    path_pattern: Patterns = ()
+    labels: dict[str, Literal["Normal", "Anomaly"]] = {}
+    extra_sets: dict[str, Patterns] = {}
+    decimal: Literal[".", ","] | None = None
+    split_type: Annotated[Literal["amongst_files", "within_files"], BeforeValidator(_lower_case)] = "amongst_files"
+    split_factor: tuple[Fraction, ...] = Field((0.6, 0.3, 0.1), min_length=1, max_length=3)
+    split_order: Literal["random", "name"] = "random"
+    split_seed: Seed = 42
+
+    @field_validator("split_factor", mode="before")
+    @classmethod
+    def _one_fraction(cls, value: Any) -> Any:
+        return [value] if isinstance(value, float) else value
+
+    @field_validator("split_factor")
+    @classmethod
+    def _all_fractions(cls, given: tuple[float, ...]) -> tuple[float, ...]:
+        if sum(given) > 1 + 1e-9:
+            raise ValueError("the shares add up to more than 1")
+        return (*given, *(max(0, 1 - sum(given)) / (3 - len(given)) for _ in range(3 - len(given))))
+
+    @model_validator(mode="after")
+    def _check_patterns(self) -> Self:
+        for pattern in self.path_pattern:
+            if "{label}" not in pattern:
+                raise ValueError(f"path_pattern {pattern!r} needs a {{label}}")
+            if "{group}" in pattern and self.split_type == "within_files":
+                raise ValueError("within_files would put every {group} on both sides. Use amongst_files")
+        return self
+
+
+class Training(Section):
+    enable: bool = True
+    model_name: str
+    batch_size: int = Field(64, ge=2)
+    training_epochs: PositiveInt = 10
+    learning_rate: PositiveFloat = 0.002
+    optimizer: Annotated[Literal["sgd", "adam", "adamw"], BeforeValidator(_lower_case)] = "sgd"
+    weight_decay: NonNegativeFloat = 1e-4
+    warmup_epochs: NonNegativeInt = 1
+    early_stopping_patience: PositiveInt | None = None
+    num_gpus: NonNegativeInt = 1
+    quantization: Literal[0, 1, 2] = 1
+    quantization_method: Annotated[Literal["qat", "ptq"], BeforeValidator(_lower_case)] = "qat"
+    seed: Seed = 42
+
+    @field_validator("model_name")
+    @classmethod
+    def _known_model(cls, name: str) -> str:
+        try:
+            return known_name(name, model_definitions(), "model")
+        except UserError as error:
+            raise ValueError(str(error)) from error
+
+
+class Testing(Section):
+    enable: bool = True
+    skip_train: bool = False
+    threshold_k: NonNegativeFloat | None = None
+    false_alarm_rate: float = Field(default=0.01, ge=0, lt=1)
+
+
+class Compilation(Section):
+    enable: bool = True
+    toolchain: ToolchainName = "auto"
+
+
+class Config(Section):
+    common: Common
+    dataset: Dataset
+    features: FeatureSpec = Field(alias="data_processing_feature_extraction")
+    training: Training
+    testing: Testing = Testing()
+    compilation: Compilation = Compilation()
+
+
+SECTIONS: dict[str, type[BaseModel]] = {
+    "common": Common,
+    "dataset": Dataset,
+    FEATURES: FeatureSpec,
+    "training": Training,
+    "testing": Testing,
+    "compilation": Compilation,
+}

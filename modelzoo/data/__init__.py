@@ -1,0 +1,1 @@
+"""From a folder, an archive or a URL to split recordings."""

@@ -1,0 +1,107 @@
+"""Divides the healthy recordings among training, validation and test. Anomalies are only ever tested."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from modelzoo.config.schema import Dataset
+from modelzoo.data.layout import NORMAL, Recording
+from modelzoo.data.table import read_lines
+from modelzoo.errors import UserError, some_of
+from modelzoo.reporter import Reporter
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Windows are cut from one segment at a time, so none crosses a split."""
+
+    recording: Recording
+    start: int
+    stop: int
+
+
+def split_recordings(lengths: dict[Recording, int], settings: Dataset, reporter: Reporter) -> dict[str, list[Segment]]:
+    """By `SPLITS`, and "extra" for the extra sets."""
+    splits: dict[str, list[Segment]] = {name: [] for name in (*SPLITS, "extra")}
+    healthy = [recording for recording in lengths if recording.label == NORMAL and not recording.extra]
+    places = _listed_places(list(lengths), reporter)
+    if places is None and settings.split_type == "amongst_files":
+        places = _drawn_places(healthy, settings)
+    for recording, length in lengths.items():
+        if recording.extra or recording.label != NORMAL:
+            splits["extra" if recording.extra else "test"].append(Segment(recording, 0, length))
+        elif places is None:
+            for name, (start, stop) in zip(SPLITS, pairwise(_cuts(length, settings.split_factor)), strict=True):
+                splits[name].append(Segment(recording, start, stop))
+        elif recording in places:
+            splits[places[recording]].append(Segment(recording, 0, length))
+    return splits
+
+
+def _cuts(count: int, shares: tuple[float, ...]) -> list[int]:
+    train, val = (int(count * share + 1e-9) for share in shares[:2])
+    return [0, train, train + val, count]
+
+
+def _drawn_places(healthy: list[Recording], settings: Dataset) -> dict[Recording, str]:
+    """Groups, or else single files, are dealt out whole, and separately within each stratum."""
+    units: dict[str, list[Recording]] = defaultdict(list)
+    for recording in healthy:
+        units[recording.group or recording.name].append(recording)
+    strata: dict[tuple[str, ...], list[list[Recording]]] = defaultdict(list)
+    for unit in units.values():
+        strata[unit[0].stratum].append(unit)
+    rng = np.random.default_rng(settings.split_seed)
+    places: dict[Recording, str] = {}
+    for members in strata.values():
+        order = rng.permutation(len(members)) if settings.split_order == "random" else np.arange(len(members))
+        for name, (start, stop) in zip(SPLITS, pairwise(_cuts(len(members), settings.split_factor)), strict=True):
+            places |= {recording: name for index in order[start:stop] for recording in members[index]}
+    return places
+
+
+def _listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Recording, str] | None:
+    """From TI's three lists in `annotations/`, beside `classes/`."""
+    first = recordings[0]
+    classes = [folder for folder in first.path.parents[: first.name.count("/") + 1] if folder.name.lower() == "classes"]
+    lists = _annotation_lists(classes[-1].parent) if classes else {}
+    if len(lists) < len(SPLITS):
+        if lists:
+            reporter.warn(
+                "annotations/ lacks a train, val or test list, so its lists are ignored and the split is new."
+            )
+        return None
+    by_name = {
+        each.path.relative_to(classes[-1]).as_posix().lower(): each
+        for each in recordings
+        if classes[-1] in each.path.parents
+    }
+    places: dict[Recording, str] = {}
+    for split, path in lists.items():
+        for line in filter(None, map(str.strip, read_lines(path))):
+            recording = by_name.get(PurePosixPath(line.replace("\\", "/")).as_posix().lower())
+            if recording is None:
+                raise UserError(f"annotations/{path.name} lists {line}, which is not a recording under classes/.")
+            if places.setdefault(recording, split) != split:
+                raise UserError(f"annotations/ lists {line} for both {places[recording]} and {split}. Keep one.")
+    if moved := [each.name for each, split in places.items() if each.label != NORMAL and split != "test"]:
+        reporter.warn(f"anomalies are never trained on, so these listed files are tested instead: {some_of(moved)}.")
+    if unlisted := [each.name for each in by_name.values() if each.label == NORMAL and each not in places]:
+        reporter.warn(f"annotations/ does not list these recordings, so they are not used: {some_of(unlisted)}.")
+    reporter.say("Using the split in annotations/.")
+    return places
+
+
+def _annotation_lists(root: Path) -> dict[str, Path]:
+    files = {
+        path.name.lower(): path
+        for path in root.glob("*/*_[lL][iI][sS][tT].*")
+        if path.parent.name.lower() == "annotations"
+    }
+    names = {split: (f"instances_{split}_list.txt", f"{split}_list.txt") for split in SPLITS}
+    return {split: files[name] for split in SPLITS for name in reversed(names[split]) if name in files}

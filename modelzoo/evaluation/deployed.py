@@ -1,0 +1,93 @@
+"""Sets the threshold of the generated C, and tests that C beside the float model."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from codegen.detector import Detector
+from codegen.execution import HostDetector
+from codegen.ir import Array
+from modelzoo.config.schema import Testing
+from modelzoo.evaluation.metrics import detector_metrics
+from modelzoo.evaluation.scores import device_results, float_scores
+from modelzoo.evaluation.threshold import Threshold, choose_threshold
+from modelzoo.reporter import Reporter
+from modelzoo.windows import Windows
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    detector: Detector  # with its threshold
+    host: HostDetector
+    threshold: Threshold
+    scores: dict[str, Array]  # of every training and validation window
+    validation_false_alarms: float
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    anomalous: Array
+    scores: dict[str, Array]  # of the test windows, for "float" and "deployed"
+    metrics: dict[str, dict[str, float]]
+    extra_sets: dict[str, dict[str, Any]]
+    recordings: list[dict[str, Any]]
+
+
+def calibrate(
+    detector: Detector,
+    windows: dict[str, Windows],
+    live: dict[str, Array],
+    settings: Testing,
+    folder: Path,
+    reporter: Reporter,
+) -> Calibration:
+    """Sees no test data."""
+    host = HostDetector(detector, folder / "unset")
+    scores = {name: _mean_squared(device_results(host, detector, windows[name]), detector) for name in live}
+    train, val = (scores[name][live[name]] for name in ("train", "val"))
+    threshold = choose_threshold(train, val, settings)
+    if settings.threshold_k is None and 0 < settings.false_alarm_rate * len(val) < 1:
+        reporter.warn(
+            f"{len(val)} validation windows are too few to measure a false-alarm rate of "
+            f"{settings.false_alarm_rate:.2%}. The threshold lies just above the highest of them."
+        )
+    detector = replace(detector, threshold=threshold.value)
+    return Calibration(
+        detector, HostDetector(detector, folder / "set"), threshold, scores, float((val > threshold.value).mean())
+    )
+
+
+def evaluate(
+    calibration: Calibration,
+    float_model: onnx.ModelProto,
+    windows: dict[str, Windows],
+    live: dict[str, Array],
+    settings: Testing,
+) -> Evaluation:
+    test, extra, detector = windows["test"], windows["extra"], calibration.detector
+    results = device_results(calibration.host, detector, test)
+    reference = float_scores(float_model, {name: windows[name] for name in ("train", "val", "test")})
+    float_threshold = choose_threshold(reference["train"][live["train"]], reference["val"][live["val"]], settings)
+    scores = {"float": reference["test"], "deployed": _mean_squared(results, detector)}
+    flagged = {"float": scores["float"] > float_threshold.value, "deployed": results["anomaly"]}
+    metrics = {name: detector_metrics(scores[name], flagged[name], test.anomalous) for name in scores}
+
+    labels = np.array([segment.recording.label for segment in extra.segments], str)[extra.owner]
+    alarms = device_results(calibration.host, detector, extra)["anomaly"]
+    extra_sets = {
+        str(name): {"windows": int((labels == name).sum()), "flagged": float(alarms[labels == name].mean())}
+        for name in np.unique(labels)
+    }
+    counts, hits = np.bincount(test.owner), np.bincount(test.owner, results["anomaly"])
+    recordings = [
+        {"name": segment.recording.name, "label": segment.recording.label, "windows": int(count), "flagged": int(hit)}
+        for segment, count, hit in zip(test.segments, counts, hits, strict=True)
+    ]
+    return Evaluation(test.anomalous, scores, metrics, extra_sets, recordings)
+
+
+def _mean_squared(results: Array, detector: Detector) -> Array:
+    return np.asarray(results["score"].astype(np.float64) * detector.score_unit)

@@ -1,0 +1,1 @@
+"""Model definitions and their ONNX form. Nothing here imports torch."""

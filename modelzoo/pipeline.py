@@ -1,0 +1,175 @@
+"""The main job, as one flat list of stages."""
+
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from codegen.detector import Detector, build_detector, detector_library
+from codegen.front_end import Standardisation, choose_sample_scale
+from codegen.golden import golden_files, golden_vectors
+from codegen.importers.onnx import import_onnx
+from codegen.ir import Array
+from codegen.render import write_files
+from modelzoo.api import RESULTS_FORMAT
+from modelzoo.config.schema import Config
+from modelzoo.data.layout import find_recordings
+from modelzoo.data.locations import is_simulated
+from modelzoo.data.samples import load_samples
+from modelzoo.data.source import dataset_folder
+from modelzoo.data.split import SPLITS, split_recordings
+from modelzoo.evaluation.deployed import calibrate, evaluate
+from modelzoo.firmware import build_firmware
+from modelzoo.golden_signals import golden_signals
+from modelzoo.models.export import network_of
+from modelzoo.models.layers import Layer, count_macs, count_parameters, size_model
+from modelzoo.report.page import write_analysis, write_report
+from modelzoo.reporter import Reporter
+from modelzoo.run_folder import dataset_name, open_run_folder, write_json, write_split
+from modelzoo.trained import Trained, trained_model
+from modelzoo.windows import Windows, check_splits, extract_windows, fit_standardisation, live_windows
+from targets.board import find_board
+from targets.cores import Isa
+from targets.toolchain import cross_compiler
+
+
+def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Path:
+    layers = size_model(config.training.model_name, config.features.window_shape)
+    for name in config.common.target_device:
+        if config.compilation.enable and (core := find_board(name).core).is_arm:
+            cross_compiler(core, config.compilation.toolchain)  # a missing compiler should not cost a training
+    if is_simulated(config.dataset.input_data_path):
+        reporter.say("The data is SIMULATED: its scores say nothing about real machines.")
+    with (
+        open_run_folder(config, output, reporter) as folder,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+    ):
+        windows, channels = _prepare_data(config, reporter)
+        write_split(folder / "dataset", windows)
+        results = _describe(config, layers, windows, channels)
+        figures: dict[str, bytes] = {}
+        if config.training.enable or config.testing.enable or config.compilation.enable:
+            live = live_windows(windows, config.features, channels, reporter)
+            figures = _build(config, layers, windows, live, results, folder, Path(scratch), reporter)
+        results["warnings"] = reporter.warnings
+        write_report(folder / "report.html", results, figures)
+        write_json(folder / "results.json", results)
+    return folder
+
+
+def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows], list[str]]:
+    recordings = find_recordings(dataset_folder(config.dataset, reporter), config.dataset, reporter)
+    samples = load_samples(recordings, config.features, config.dataset.decimal, reporter)
+    splits = split_recordings(
+        {recording: len(rows) for recording, rows in samples.of.items()}, config.dataset, reporter
+    )
+    windows = extract_windows(splits, samples, config.features, reporter)
+    reporter.say(f"Channels: {', '.join(samples.channels)}.")
+    check_splits(windows, samples.channels, config.testing.enable)
+    return windows, samples.channels
+
+
+def _build(
+    config: Config,
+    layers: list[Layer],
+    windows: dict[str, Windows],
+    live: dict[str, Array],
+    results: dict[str, Any],
+    folder: Path,
+    scratch: Path,
+    reporter: Reporter,
+) -> dict[str, bytes]:
+    """Trains, tests and compiles. Adds to `results`, and returns the report's pictures."""
+    scaling = fit_standardisation(windows["train"].features[live["train"]], config.features)
+    trained = trained_model(config, layers, windows, live, scaling, reporter)
+    shutil.copytree(trained.folder, folder / "training")
+    final_stage = folder / "training" / trained.stages[-1]
+    results["training"] = {stage: trained.history(stage) for stage in trained.stages}
+
+    with reporter.progress("Evaluating the C", 2) as advance:
+        detector = _detector(config, trained, scaling, windows["train"])
+        calibration = calibrate(detector, windows, live, config.testing, scratch, reporter)
+        advance(advance=1)
+        evaluation = None
+        if config.testing.enable:
+            evaluation = evaluate(calibration, trained.model(trained.stages[0]), windows, live, config.testing)
+            results |= {
+                "metrics": evaluation.metrics,
+                "extra_sets": evaluation.extra_sets,
+                "recordings": evaluation.recordings,
+            }
+        advance(advance=1)
+    detector, threshold = calibration.detector, calibration.threshold
+    results["threshold"] = {
+        "k": threshold.k,
+        "value": threshold.value,
+        "train_mean": threshold.mean,
+        "train_deviation": threshold.deviation,
+        "false_alarm_target": config.testing.false_alarm_rate if config.testing.threshold_k is None else None,
+        "validation_false_alarms": calibration.validation_false_alarms,
+    }
+    results["model"]["sample_scale"] = detector.sample_scale
+
+    vectors = golden_vectors(detector, golden_signals(calibration, evaluation, windows))
+    write_files(golden_files(detector, vectors), final_stage / "golden_vectors")
+    results["golden_vectors"] = [
+        {"name": each.name, "score": each.mean_squared_error, "anomaly": each.anomaly} for each in vectors
+    ]
+    if config.compilation.enable:
+        write_files(detector_library(detector, Isa.PORTABLE), folder / "compilation" / "artifacts")
+        with reporter.progress("Verifying firmware", len(config.common.target_device)) as advance:
+            for name in config.common.target_device:
+                places = folder / "firmware" / name, scratch / name
+                results["targets"][name] = build_firmware(
+                    find_board(name), detector, vectors, *places, config.compilation.toolchain, reporter
+                )
+                advance(advance=1)
+    return write_analysis(final_stage / "post_training_analysis", results, threshold, evaluation)
+
+
+def _detector(config: Config, trained: Trained, scaling: Standardisation, train: Windows) -> Detector:
+    peak = max(float(np.abs(rows).max()) for rows in train.samples)
+    sample_scale = choose_sample_scale(peak, whole_numbers=not any((rows % 1).any() for rows in train.samples))
+    network = import_onnx(network_of(trained.model(trained.stages[-1])))
+    data = "SIMULATED data" if is_simulated(config.dataset.input_data_path) else dataset_name(config)
+    source = f"{config.training.model_name}, trained on {data}"
+    return build_detector(config.features, sample_scale, scaling, network, source)
+
+
+def _describe(config: Config, layers: list[Layer], windows: dict[str, Windows], channels: list[str]) -> dict[str, Any]:
+    """The parts of results.json that need no model."""
+    spec, training = config.features, config.training
+    splits = {
+        name: {
+            "recordings": len(windows[name].segments),
+            "normal_windows": int((~windows[name].anomalous).sum()),
+            "anomaly_windows": int(windows[name].anomalous.sum()),
+        }
+        for name in SPLITS
+    }
+    trained_on, tested_on = ({segment.recording for segment in windows[name].segments} for name in ("train", "test"))
+    return {
+        "format": RESULTS_FORMAT,
+        "version": version("mcu-modelzoo"),
+        "task": config.common.task_type,
+        "data": {
+            "name": dataset_name(config),
+            "simulated": is_simulated(config.dataset.input_data_path),
+            "channels": channels,
+            "whole_recordings_held_out": trained_on.isdisjoint(tested_on),
+            "splits": splits,
+        },
+        "features": spec.model_dump(mode="json") | {"window_shape": spec.window_shape},
+        "model": {
+            "name": training.model_name,
+            "parameters": count_parameters(layers),
+            "macs": count_macs(layers),
+            "precision": f"int8 ({training.quantization_method.upper()})" if training.quantization else "float32",
+        },
+        "metrics": None,
+        "threshold": None,
+        "targets": {},
+    }

@@ -1,0 +1,90 @@
+"""The report's pictures, as PNG."""
+
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from codegen.ir import Array
+
+HEALTHY, FAULTY, NEUTRAL = "#2166ac", "#d6604d", "#555555"
+SIZE, DPI = (5.4, 3.5), 150
+
+
+class Plotter:
+    def __init__(self, simulated: bool) -> None:
+        self._note = " (simulated data)" if simulated else ""
+
+    def _axes(self, title: str, x: str, y: str) -> Axes:
+        axes = Figure(SIZE, DPI, layout="constrained").add_subplot(xlabel=x, ylabel=y)
+        axes.set_title(title + self._note, loc="left", fontsize=10, fontweight="bold")
+        axes.spines[["top", "right"]].set_visible(False)
+        return axes
+
+    @staticmethod
+    def _png(axes: Axes) -> bytes:
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(frameon=False, fontsize=8)
+        picture = BytesIO()
+        assert isinstance(axes.figure, Figure)
+        axes.figure.savefig(picture, format="png")
+        return picture.getvalue()
+
+    def histogram(self, scores: Array, anomalous: Array, threshold: float, logarithmic: bool) -> bytes:
+        axes = self._axes(
+            "Test scores" + ", log scales" * logarithmic, "Reconstruction error (mean squared)", "Windows"
+        )
+        highest = max(scores.max(), threshold, 1e-6) * 1.02
+        bins = np.linspace(0, highest, 81)
+        if logarithmic:
+            bins = np.geomspace(max(min(scores.min(), threshold), highest * 1e-5) / 1.02, highest, 81)
+            axes.set(xscale="log", yscale="log")
+            axes.xaxis.set_major_formatter("{x:g}")
+        for name, chosen, colour in (("Normal", ~anomalous, HEALTHY), ("Anomaly", anomalous, FAULTY)):
+            counts = np.histogram(scores[chosen].clip(bins[0]), bins)[0]
+            axes.stairs(counts, bins, fill=True, alpha=0.6, color=colour, label=name)
+        axes.axvline(threshold, color="black", linestyle="--", linewidth=1, label=f"Threshold {threshold}")
+        return self._png(axes)
+
+    def roc(self, scores: dict[str, Array], anomalous: Array, metrics: dict[str, dict[str, float]]) -> bytes:
+        axes = self._axes("ROC curve", "False-alarm rate", "Recall")
+        for name, line, colour in (("deployed", "-", FAULTY), ("float", ":", NEUTRAL)):
+            false_alarms, recall, _ = roc_curve(anomalous, scores[name])
+            label = f"{name.title()}, AUC {metrics[name]['roc_auc']:.4f}"
+            axes.plot(false_alarms, recall, line, color=colour, label=label)
+        axes.plot(
+            metrics["deployed"]["false_positive_rate"], metrics["deployed"]["recall"], "ko", label="Deployed threshold"
+        )
+        return self._png(axes)
+
+    def confusion(self, metrics: dict[str, float]) -> bytes:
+        axes = self._axes("Decisions of the generated C", "Decided", "Truth")
+        counts = np.array(
+            [
+                [metrics["true_negatives"], metrics["false_positives"]],
+                [metrics["false_negatives"], metrics["true_positives"]],
+            ]
+        )
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        for (row, column), share in np.ndenumerate(shares):
+            text = f"{counts[row, column]:,}\n{share:.1%}"
+            axes.text(column, row, text, ha="center", va="center", color="white" if share > 0.5 else "black")
+        axes.set(xticks=[0, 1], yticks=[0, 1], xticklabels=["Normal", "Anomaly"], yticklabels=["Normal", "Anomaly"])
+        return self._png(axes)
+
+    def losses(self, stages: dict[str, dict[str, Any]]) -> bytes:
+        axes, start = self._axes("Training", "Epoch", "Mean squared error"), 0
+        for index, history in enumerate(stages.values()):
+            epochs = start + np.arange(len(history["val_loss"]))
+            for key, name, colour in (("train_loss", "Training", NEUTRAL), ("val_loss", "Validation", HEALTHY)):
+                axes.plot(epochs, history[key], color=colour, linewidth=1.2, label=None if index else name)
+            best = history["best_epoch"]
+            axes.plot(epochs[best], history["val_loss"][best], "o", color=FAULTY, label=None if index else "Kept")
+            if index:
+                axes.axvline(start, color="black", linestyle=":", linewidth=1, label="int8 from here")
+            start = epochs[-1]
+        return self._png(axes)

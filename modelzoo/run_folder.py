@@ -1,0 +1,119 @@
+"""A run's folder. It is complete or marked incomplete, and a complete one is never written to again."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from modelzoo.api import RESULTS_FORMAT
+from modelzoo.config.schema import Config
+from modelzoo.data.locations import is_local, is_simulated, short_name, without_secrets
+from modelzoo.data.split import SPLITS
+from modelzoo.errors import UserError
+from modelzoo.report.summary import SIMULATED
+from modelzoo.reporter import Reporter
+from modelzoo.windows import Windows
+
+STATUS, LOCK, SIMULATED_MARK = "status.json", ".lock", "SIMULATED_DATA.txt"
+INCOMPLETE = {"format": RESULTS_FORMAT, "state": "incomplete"}
+OUR_FOLDERS = ("dataset", "training", "compilation", "firmware")
+
+
+def dataset_name(config: Config) -> str:
+    return config.dataset.dataset_name or short_name(config.dataset.input_data_path)
+
+
+def write_json(path: Path, value: Any) -> None:
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")
+    partial.replace(path)
+
+
+@contextmanager
+def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> Iterator[Path]:
+    folder = output.resolve() if output else _default_folder(config)
+    _refuse_inside_dataset(folder, config)
+    folder.mkdir(parents=True, exist_ok=True)
+    _refuse_if_taken(folder)
+    try:
+        lock = FileLock(folder / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"another run is writing to {folder}. Choose another folder with --output.") from None
+    with lock:
+        if _refuse_if_taken(folder):
+            reporter.say(f"Starting again in {folder}, where a run did not finish.")
+            for name in OUR_FOLDERS:
+                shutil.rmtree(folder / name, ignore_errors=True)
+            (folder / SIMULATED_MARK).unlink(missing_ok=True)
+        write_json(folder / STATUS, INCOMPLETE)
+        settings = config.model_dump(mode="json", by_alias=True)
+        settings["dataset"]["input_data_path"] = without_secrets(config.dataset.input_data_path)
+        (folder / "run.yaml").write_text(
+            yaml.safe_dump(settings, sort_keys=False, allow_unicode=True), encoding="utf-8"
+        )
+        write_json(folder / "run.json", settings)
+        if is_simulated(config.dataset.input_data_path):
+            (folder / SIMULATED_MARK).write_text(f"{SIMULATED}\n")
+        yield folder
+        write_json(folder / STATUS, INCOMPLETE | {"state": "complete"})
+    (folder / LOCK).unlink(missing_ok=True)
+
+
+def _default_folder(config: Config) -> Path:
+    runs = config.common.projects_path.resolve() / dataset_name(config) / "run"
+    _refuse_inside_dataset(runs, config)
+    name, now = (
+        config.common.run_name.replace("{model_name}", config.training.model_name),
+        f"{datetime.now():%Y%m%d-%H%M%S}",
+    )
+    if "{date-time}" not in name:
+        return runs / name
+    for attempt in count(1):
+        folder = runs / name.replace("{date-time}", now if attempt == 1 else f"{now}-{attempt}")
+        try:
+            folder.mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+    return folder
+
+
+def _refuse_inside_dataset(folder: Path, config: Config) -> None:
+    location = config.dataset.input_data_path
+    if is_local(location) and (
+        folder.is_relative_to(location) or any(Path(location).is_relative_to(folder / name) for name in OUR_FOLDERS)
+    ):
+        raise UserError(
+            f"the run folder {folder} overlaps the dataset, which is never written to. Choose another with --output."
+        )
+
+
+def _refuse_if_taken(folder: Path) -> bool:
+    """Returns whether an unfinished run of ours is there."""
+    if not any(path.name != LOCK for path in folder.iterdir()):
+        return False
+    try:
+        if json.loads((folder / STATUS).read_bytes()) == INCOMPLETE:
+            return True
+    except (OSError, ValueError):
+        pass
+    raise UserError(
+        f"{folder} is not empty, and is never overwritten. Choose another folder with --output or common.run_name."
+    )
+
+
+def write_split(folder: Path, windows: dict[str, Windows]) -> None:
+    """TI's lists, and the rows that each entry stands for."""
+    (folder / "annotations").mkdir(parents=True)
+    for name in SPLITS:
+        lines = [segment.recording.name.rpartition("classes/")[2] + "\n" for segment in windows[name].segments]
+        (folder / "annotations" / f"instances_{name}_list.txt").write_text("".join(lines), "utf-8", "replace")
+    rows = {name: [[each.recording.name, each.start, each.stop] for each in windows[name].segments] for name in SPLITS}
+    write_json(folder / "split.json", {"format": RESULTS_FORMAT} | rows)

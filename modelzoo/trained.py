@@ -1,0 +1,72 @@
+"""A trained model: from the cache where the same data and settings were trained before, or else trained now."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from codegen.front_end import Standardisation
+from codegen.ir import Array, Quant
+from modelzoo.cache import cache_entry, cached_folder, code_key, content_key
+from modelzoo.config.schema import Config
+from modelzoo.errors import UserError
+from modelzoo.models.export import export_autoencoder
+from modelzoo.models.layers import Layer
+from modelzoo.reporter import Reporter
+from modelzoo.windows import Windows, over_window, standardised
+
+FLOAT_STAGE, QUANTIZED_STAGE = "base", "quantization"
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path  # a subfolder for each stage, with model.onnx, checkpoint.pth and history.json
+    stages: tuple[str, ...]
+
+    def model(self, stage: str) -> onnx.ModelProto:
+        return onnx.load(self.folder / stage / "model.onnx")
+
+    def history(self, stage: str) -> dict[str, Any]:
+        return dict(json.loads((self.folder / stage / "history.json").read_text()))
+
+
+def trained_model(
+    config: Config,
+    layers: list[Layer],
+    windows: dict[str, Windows],
+    live: dict[str, Array],
+    scaling: Standardisation,
+    reporter: Reporter,
+) -> Trained:
+    spec, settings = config.features, config.training
+    stages = (FLOAT_STAGE, QUANTIZED_STAGE) if settings.quantization else (FLOAT_STAGE,)
+
+    def fill(folder: Path) -> None:
+        from modelzoo.training.stages import train_stages
+
+        folders = [folder / stage for stage in stages]
+        for each in folders:
+            each.mkdir(exist_ok=True)
+        train, val = (standardised(windows[name].features[live[name]], scaling, spec) for name in ("train", "val"))
+        edge = Quant(float(np.float32(scaling.limit / 127)), 0)
+        mean, deviation = over_window(scaling.mean, spec), over_window(scaling.deviation, spec)
+        for each, (weights, history) in zip(
+            folders, train_stages(layers, train, val, edge, settings, folders, reporter), strict=True
+        ):
+            quant = edge if each.name == QUANTIZED_STAGE else None
+            onnx.save(export_autoencoder(layers, weights, mean, deviation, scaling.limit, quant), each / "model.onnx")
+            (each / "history.json").write_text(json.dumps(history))
+
+    recipe = settings.model_dump(exclude={"enable", "quantization"})
+    key = content_key(windows["train"].key, windows["val"].key, layers, recipe, stages, code_key())
+    if cache_entry("training", key).is_dir():
+        reporter.say("Reusing the model that was trained with the same data and settings.")
+    elif not settings.enable or config.testing.skip_train:
+        raise UserError(
+            "training is switched off, but nothing has been trained here with these data and settings. "
+            "Run once with training.enable: true and testing.skip_train: false."
+        )
+    return Trained(cached_folder("training", key, fill, resumable=True), stages)

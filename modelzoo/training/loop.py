@@ -1,0 +1,124 @@
+"""One training stage: epochs, the best of them by validation, and a checkpoint to resume from."""
+
+import copy
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from modelzoo.config.schema import Training
+from modelzoo.errors import UserError
+from modelzoo.reporter import Reporter
+
+CHECKPOINT_FORMAT = 1
+CHECKPOINT_SECONDS = 1.0
+EVALUATION_BATCH = 1024
+WARMUP_SHARE = 0.01
+DIVERGED_LOSS = 100  # standardised features have a variance of 1
+
+
+@dataclass(frozen=True)
+class Stage:
+    title: str
+    epochs: int
+    learning_rate: float
+    warmup_epochs: int
+    checkpoint: Path
+
+
+def fit(
+    network: nn.Module, train: Tensor, val: Tensor, stage: Stage, settings: Training, reporter: Reporter
+) -> dict[str, Any]:
+    """Leaves the best weights in `network`, and returns the losses. Epoch 0 is the network as it came."""
+    optimizer = _optimizer(network, settings)
+    if stage.checkpoint.exists():
+        state = torch.load(stage.checkpoint, map_location=train.device, weights_only=True)
+        network.load_state_dict(state["last"])
+        optimizer.load_state_dict(state["optimizer"])
+        reporter.say(f"{stage.title} resumes after epoch {len(state['val_loss']) - 1}.")
+    else:
+        state = {"format": CHECKPOINT_FORMAT, "train_loss": [_loss(network, train)], "val_loss": [_loss(network, val)]}
+        state |= {"best_epoch": 0, "best": copy.deepcopy(network.state_dict())}
+
+    def save() -> None:
+        partial = stage.checkpoint.with_suffix(".partial")
+        with partial.open("wb") as stream:
+            torch.save(state | {"last": network.state_dict(), "optimizer": optimizer.state_dict()}, stream)
+        partial.replace(stage.checkpoint)
+
+    saved = time.monotonic()
+    with reporter.progress(stage.title, stage.epochs) as advance:
+        for epoch in range(len(state["val_loss"]), stage.epochs + 1):
+            if epoch - state["best_epoch"] > (settings.early_stopping_patience or math.inf):
+                break
+            optimizer.param_groups[0]["lr"] = _learning_rate(stage, epoch)
+            # Seeded by epoch, so that a resumed run sees the same batches.
+            order = torch.randperm(
+                len(train), generator=torch.Generator().manual_seed(settings.seed * 1_000_003 + epoch)
+            )
+            train_loss = _train_epoch(network, train, order.to(train.device).split(settings.batch_size), optimizer)
+            val_loss = _loss(network, val)
+            if not (train_loss < DIVERGED_LOSS and math.isfinite(val_loss)):
+                raise UserError(
+                    f"{stage.title.lower()} diverged in epoch {epoch} (loss {train_loss:.3g}). "
+                    f"Lower training.learning_rate from {settings.learning_rate:g}."
+                )
+            state["train_loss"].append(train_loss)
+            state["val_loss"].append(val_loss)
+            if val_loss < state["val_loss"][state["best_epoch"]]:
+                state |= {"best_epoch": epoch, "best": copy.deepcopy(network.state_dict())}
+            if time.monotonic() - saved > CHECKPOINT_SECONDS:
+                save()
+                saved = time.monotonic()
+            advance(completed=epoch, note=f"validation loss {val_loss:.4f}")
+        advance(completed=stage.epochs, note=f"best epoch {state['best_epoch']}, loss {min(state['val_loss']):.4f}")
+    save()
+    network.load_state_dict(state["best"])
+    return {key: state[key] for key in ("best_epoch", "train_loss", "val_loss")}
+
+
+def _optimizer(network: nn.Module, settings: Training) -> torch.optim.Optimizer:
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(network.parameters(), momentum=0.9, weight_decay=settings.weight_decay, fused=True)
+    kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.AdamW
+    return kind(network.parameters(), weight_decay=settings.weight_decay, fused=True)
+
+
+def _learning_rate(stage: Stage, epoch: int) -> float:
+    warmup = min(stage.warmup_epochs, stage.epochs - 1)
+    if epoch <= warmup:
+        return stage.learning_rate * WARMUP_SHARE
+    return stage.learning_rate * (1 + math.cos(math.pi * (epoch - warmup - 1) / (stage.epochs - warmup))) / 2
+
+
+def _train_epoch(
+    network: nn.Module, train: Tensor, batches: tuple[Tensor, ...], optimizer: torch.optim.Optimizer
+) -> float:
+    network.train()
+    losses = []
+    for batch in batches:
+        if len(batch) > 1:  # batch normalisation needs two
+            x = _channels_last(train[batch])
+            loss = functional.mse_loss(network(x), x)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.detach())
+    return torch.stack(losses).mean().item()
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    """Nearly halves the time of these narrow convolutions."""
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+@torch.no_grad()
+def _loss(network: nn.Module, windows: Tensor) -> float:
+    network.eval()
+    batches = map(_channels_last, windows.split(EVALUATION_BATCH))
+    return sum(functional.mse_loss(network(x), x, reduction="sum").item() for x in batches) / windows.numel()

@@ -1,0 +1,105 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from modelzoo import UserError
+from modelzoo.config.schema import Dataset
+from modelzoo.data.layout import find_recordings
+from modelzoo.data.split import SPLITS, split_recordings
+from modelzoo.reporter import Reporter
+
+TI_FILES = [*(f"classes/Normal/{n}.csv" for n in range(20)), *(f"classes/Anomaly/{n}.csv" for n in range(5))]
+
+
+def split(folder, files, rows=1000, **keys):
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    settings, reporter = Dataset(input_data_path=str(folder), **keys), Reporter(quiet=True)
+    return split_recordings(dict.fromkeys(find_recordings(folder, settings, reporter), rows), settings, reporter)
+
+
+def names(splits, *which):
+    return [segment.recording.name for name in which for segment in splits[name]]
+
+
+@pytest.mark.parametrize("kind", ["amongst_files", "within_files"])
+@pytest.mark.parametrize("seed", range(8))
+def test_every_row_is_in_exactly_one_split_and_anomalies_only_in_test(kind, seed, tmp_path):
+    shares = np.random.default_rng(seed).dirichlet([3, 2, 2]).tolist()
+    splits = split(tmp_path, TI_FILES, 97, split_type=kind, split_factor=shares, split_seed=seed)
+    rows = Counter(
+        (each.recording.name, row) for name in SPLITS for each in splits[name] for row in range(each.start, each.stop)
+    )
+    assert rows == Counter((name, row) for name in TI_FILES for row in range(97))
+    assert not any("Anomaly" in name for name in names(splits, "train", "val"))
+
+
+def test_shares_round_down_as_in_ti_and_the_seed_decides(tmp_path):
+    first, again, other = (split(tmp_path, TI_FILES, split_factor=[0.58, 0.1], split_seed=seed) for seed in (1, 1, 2))
+    assert [len(first[name]) for name in SPLITS] == [11, 2, 7 + 5]
+    assert first == again != other
+    pieces = split(tmp_path, TI_FILES, 100, split_type="within_files", split_factor=[0.58, 0.1])
+    assert [(pieces[name][-1].start, pieces[name][-1].stop) for name in SPLITS] == [(0, 58), (58, 68), (68, 100)]
+
+
+def test_wrapping_folders_letter_case_and_litter_change_nothing(tmp_path):
+    files = [f"export/{name.upper().replace('CSV', 'csv')}" for name in TI_FILES]
+    litter = ["export/CLASSES/.DS_Store", "__MACOSX/export/classes/Normal/1.csv", "export/CLASSES/NORMAL/._1.csv"]
+    wrapped, plain = split(tmp_path / "a", files + litter), split(tmp_path / "b", TI_FILES)
+    assert [name.lower() for name in names(wrapped, *SPLITS)] == [
+        f"export/{name.lower()}" for name in names(plain, *SPLITS)
+    ]
+
+
+def test_patterns_give_labels_strata_and_extra_sets(tmp_path):
+    files = [
+        f"fan_{speed}_{state}/{n}.csv"
+        for speed in ("low", "high", "off")
+        for state in ("ok", "bad")
+        for n in range(1, 11)
+    ]
+    keys = {"labels": {"ok": "Normal", "bad": "Anomaly"}, "extra_sets": {"idle": "fan_off_*/*"}, "split_order": "name"}
+    splits = split(tmp_path, files, path_pattern="fan_{speed}_{label}/*.csv", split_factor=[0.8, 0.1], **keys)
+    assert names(splits, "val") == ["fan_high_ok/9.csv", "fan_low_ok/9.csv"]
+    assert len(splits["extra"]) == 20
+    assert not any("off" in name for name in names(splits, *SPLITS))
+
+
+def test_a_group_is_never_on_two_sides(tmp_path):
+    files = [f"unit{unit}/normal/{n}.csv" for unit in range(10) for n in range(unit + 1)]
+    splits = split(tmp_path, files, path_pattern="unit{group}/{label}/*")
+    groups = [{segment.recording.group for segment in splits[name]} for name in SPLITS]
+    assert [len(each) for each in groups] == [6, 3, 1]
+    assert len(set.union(*groups)) == 10
+
+
+def write_lists(folder, **lists):
+    (folder / "annotations").mkdir()
+    for name, lines in lists.items():
+        (folder / "annotations" / f"instances_{name}_list.txt").write_text("\r\n".join(lines))
+
+
+def test_annotations_are_followed_but_anomalies_are_not_trained_on(tmp_path):
+    write_lists(tmp_path, train=["Normal/3.csv", "Anomaly/1.csv", ""], val=["normal\\4.csv"], test=["Normal/5.csv"])
+    splits = split(tmp_path, TI_FILES)
+    assert names(splits, "train", "val") == ["classes/Normal/3.csv", "classes/Normal/4.csv"]
+    assert set(names(splits, "test")) == {"classes/Normal/5.csv", *TI_FILES[20:]}
+
+
+@pytest.mark.parametrize(
+    ("val", "message"), [("Normal/3.csv", "both train and val"), ("Normal/99.csv", "not a recording")]
+)
+def test_bad_annotations_are_refused(val, message, tmp_path):
+    write_lists(tmp_path, train=["Normal/3.csv"], val=[val], test=["Normal/5.csv"])
+    with pytest.raises(UserError, match=message):
+        split(tmp_path, TI_FILES)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"), [(TI_FILES[20:], "no Normal recordings"), (["classes/worn/1.csv"], "dataset.labels")]
+)
+def test_missing_and_unknown_classes_are_named(files, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        split(tmp_path, files)
