@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from codegen import fixed_point, ir
+from codegen import build, fixed_point, ir
 from codegen.front_end import Standardisation, front_end_graph
 from codegen.interpreter import interpret
 from codegen.ir import Array, CompileError, Graph, Node, Tensor
@@ -78,10 +78,10 @@ def _scorer(autoencoder: Graph, layout: tuple[int, ...] | None) -> Graph:
         reconstruction = reconstruction.source
     if entry.tensor != reconstruction.tensor:
         raise CompileError(f"the reconstruction {reconstruction} does not match the input {entry}")
-    window = ir.graph_input(replace(entry.tensor, layout=layout), "window")
+    window = build.graph_input(replace(entry.tensor, layout=layout), "window")
     total = Tensor((1,), ir.INT32 if entry.tensor.quant else ir.FLOAT32)
     whole = Graph(autoencoder.inputs, (Node(ir.SquaredError(), (entry, reconstruction), total, "score"),))
-    return optimise(Graph((window,), rebuild(whole, lambda node: window if node is entry else node).outputs))
+    return optimise(Graph((window,), rebuild(whole, lambda node, _: window if node is entry else node).outputs))
 
 
 def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:

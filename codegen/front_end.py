@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codegen import fixed_point, ir
+from codegen import build, fixed_point, ir
 from codegen.ir import Array, Graph, Node, Tensor
 from feature_extraction.spec import FeatureSpec, Step
 
@@ -30,7 +30,7 @@ def to_samples(values: Array, sample_scale: float) -> Array:
 
 
 def front_end_graph(spec: FeatureSpec, sample_scale: float, scaling: Standardisation, output: Tensor) -> Graph:
-    frame = ir.graph_input(Tensor((spec.frame_size, spec.channels), ir.INT32), "frame")
+    frame = build.graph_input(Tensor((spec.frame_size, spec.channels), ir.INT32), "frame")
     reach = float((np.abs(scaling.mean) + scaling.limit * scaling.deviation).max())
     features, unit, zero = fixed_features(spec, frame, sample_scale, reach)
     step = output.quant.scale if output.quant else 1.0

@@ -4,7 +4,6 @@ A node is a value: an operator applied to earlier nodes. Nothing here is ever mo
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
@@ -14,12 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-INT8, INT32, FLOAT32 = np.dtype("int8"), np.dtype("int32"), np.dtype("float32")
+INT8, UINT8, INT32, FLOAT32 = map(np.dtype, ("int8", "uint8", "int32", "float32"))
 UNBOUNDED = (-math.inf, math.inf)
+MAX_ELEMENTS = 1 << 24
 
 
 class CompileError(Exception):
     """The model is malformed, or holds something that we cannot compile."""
+
+
+def check_size(elements: int) -> None:
+    if elements > MAX_ELEMENTS:
+        raise CompileError(f"a tensor may have {MAX_ELEMENTS:,} elements, not {elements:,}")
 
 
 class Rounding(Enum):
@@ -36,6 +41,10 @@ class Quant:
     scale: float
     zero_point: int
 
+    def __post_init__(self) -> None:
+        if not (0 < self.scale < math.inf and -128 <= self.zero_point <= 127):
+            raise CompileError(f"its scale {self.scale:g} or its zero point {self.zero_point} is out of range")
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -51,6 +60,10 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def zero_point(self) -> int:
+        return self.quant.zero_point if self.quant else 0
 
     @property
     def order(self) -> tuple[int, ...]:
@@ -101,6 +114,16 @@ class Input(Op):
 
 
 @dataclass(frozen=True, eq=False)
+class Constant(Op):
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Retag(Op):
+    """A view: the same integers under another scale and zero point."""
+
+
+@dataclass(frozen=True, eq=False)
 class Transpose(Op):
     """A view: only the layout changes."""
 
@@ -109,12 +132,26 @@ class Transpose(Op):
 
 @dataclass(frozen=True, eq=False)
 class Reshape(Op):
-    """A view of a row-major tensor."""
+    """A view. Unless only axes of length 1 change, its input must be row-major."""
 
 
 @dataclass(frozen=True, eq=False)
 class Copy(Op):
     """The same values in another layout."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gather(Op):
+    """Picks `indices` along `axis`, and takes from `fill` where one is -1. Slices and pads are gathers."""
+
+    axis: int
+    indices: Array
+    fill: Array  # one stored value for each index
+
+
+@dataclass(frozen=True, eq=False)
+class Concat(Op):
+    axis: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +170,66 @@ class Clip(Op):
 
 
 @dataclass(frozen=True, eq=False)
+class Unary(Op):
+    """One of `functions.FUNCTIONS`, on floats."""
+
+    function: str
+    alpha: float = 0.0
+    beta: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Op):
+    """Any function of an 8-bit integer: `values` are its results from the lowest input up."""
+
+    values: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Binary(Op):
+    """add, sub, mul, div, max, min or prelu, of tensors of one rank that broadcast.
+
+    Quantized, `requants` holds for add and sub one for each input, shifted left by `ADD_BITS`, and one for their
+    sum; for mul one; and for prelu one for each side of zero. Integers without any wrap around.
+    """
+
+    kind: str
+    bounds: tuple[float, float] = UNBOUNDED
+    requants: tuple[Requant, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class MatMul(Op):
+    """(..., m, k) by (..., k, n), of one rank. A matrix of weights is a `Conv` instead."""
+
+    requant: Requant | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Op):
+    """Along the last axis. On int8 it is TensorFlow Lite's fixed-point form."""
+
+    beta: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Pool(Op):
+    """NHWC. Padding is never a value: an average is the sum of (value - centre), over `counts`.
+
+    On int8, `requant` has that division in it, for each output position.
+    """
+
+    kernel: tuple[int, int]
+    strides: tuple[int, int] = (1, 1)
+    dilations: tuple[int, int] = (1, 1)
+    pads: tuple[int, int, int, int] = (0, 0, 0, 0)
+    bounds: tuple[float, float] = UNBOUNDED
+    counts: Array | None = None  # (height, width, 1); None for a maximum
+    centre: int = 0
+    requant: Requant | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Conv(Op):
     """NHWC. A 1-D convolution has width 1; a dense layer is a 1x1 convolution of one position.
 
@@ -140,15 +237,32 @@ class Conv(Op):
     integer and the input's zero point is taken off first.
     """
 
-    weights: Array  # (filters, height, width, channels)
+    weights: Array  # (filters, height, width, channels of one group)
     bias: Array
     strides: tuple[int, int] = (1, 1)
     dilations: tuple[int, int] = (1, 1)
     pads: tuple[int, int, int, int] = (0, 0, 0, 0)  # top, left, bottom, right
     bounds: tuple[float, float] = UNBOUNDED  # in the output's stored units
+    groups: int = 1
     weight_scales: Array | None = None
     requant: Requant | None = None
     upsampling: Sampling | None = None  # of the input's height, unrounded: int8 sums gain its `exact_bits`
+
+    @property
+    def kernel(self) -> tuple[int, int]:
+        return self.weights.shape[1], self.weights.shape[2]
+
+
+@dataclass(frozen=True, eq=False)
+class Fused(Op):
+    """A convolution whose result, `between`, goes straight into `tail` and is never stored whole.
+
+    A binary tail takes the node's second input as its second operand.
+    """
+
+    conv: Conv
+    between: Tensor
+    tail: Pool | Binary
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,8 +319,8 @@ class Standardise(Op):
     limit: float
 
 
-RESIZE_BITS = 10
-VIEWS = (Transpose, Reshape)
+RESIZE_BITS, ADD_BITS = 10, 20
+VIEWS = (Transpose, Reshape, Retag)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -218,7 +332,8 @@ class Node:
 
     def __post_init__(self) -> None:
         if any(length < 1 for length in self.tensor.shape):
-            raise CompileError(f"{self.origin} has the empty shape {self.tensor.shape}")
+            raise CompileError(f"its shape {list(self.tensor.shape)} is empty")
+        check_size(self.tensor.size)
 
     def __repr__(self) -> str:
         return f"{type(self.op).__name__}({self.origin}, {self.tensor.dtype}{list(self.tensor.shape)})"
@@ -248,33 +363,3 @@ class Graph:
             else:
                 done[pending.pop()] = None
         return tuple(done)
-
-
-def graph_input(tensor: Tensor, origin: str) -> Node:
-    return Node(Input(), (), tensor, origin)
-
-
-def transpose(node: Node, axes: Sequence[int]) -> Node:
-    shape = tuple(node.tensor.shape[axis] for axis in axes)
-    return node.then(Transpose(tuple(axes)), shape=shape, layout=None)
-
-
-def reshape(node: Node, shape: Sequence[int]) -> Node:
-    if math.prod(shape) != node.tensor.size:
-        raise CompileError(f"cannot reshape {node.origin} from {node.tensor.shape} to {tuple(shape)}")
-    return node.then(Reshape(), shape=tuple(shape), layout=None)
-
-
-def convolve(node: Node, op: Conv, origin: str, **changes: Any) -> Node:
-    batch, height, width, channels = node.tensor.shape
-    if op.weights.shape[3] != channels:
-        raise CompileError(f"{origin} has weights for {op.weights.shape[3]} channels, but gets {channels}")
-    lengths = (len(op.upsampling.low) if op.upsampling else height, width)
-    spans = [(op.weights.shape[1 + axis] - 1) * op.dilations[axis] + 1 for axis in (0, 1)]
-    out = [(lengths[axis] + sum(op.pads[axis::2]) - spans[axis]) // op.strides[axis] + 1 for axis in (0, 1)]
-    return node.then(op, origin, shape=(batch, *out, len(op.weights)), layout=None, **changes)
-
-
-def resize(node: Node, op: Resize, origin: str) -> Node:
-    batch, _, _, channels = node.tensor.shape
-    return node.then(op, origin, shape=(batch, len(op.rows.low), len(op.columns.low), channels), layout=None)

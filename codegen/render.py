@@ -16,6 +16,7 @@ from targets.cores import Isa
 
 # "least" types, because a C28x has nothing narrower than 16 bits.
 C_TYPES = {"int8": "int_least8_t", "uint8": "uint_least8_t", "float32": "float"}
+LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
 def c_type(dtype: np.dtype[Any]) -> str:
@@ -24,8 +25,13 @@ def c_type(dtype: np.dtype[Any]) -> str:
 
 def c_float(value: float) -> str:
     """Reads back as the same float32. Infinities become the largest one."""
-    largest = np.finfo(np.float32).max
-    return f"{np.float32(np.clip(value, -largest, largest))!s}f"
+    if value != value:
+        raise ir.CompileError("a constant is not a number")
+    return f"{np.float32(min(max(value, -LARGEST_FLOAT), LARGEST_FLOAT))!s}f"
+
+
+def c_value(value: float, dtype: np.dtype[Any]) -> str:
+    return c_float(value) if dtype.kind == "f" else str(int(np.clip(value, np.iinfo(dtype).min, np.iinfo(dtype).max)))
 
 
 def c_values(values: Array) -> str:
@@ -54,7 +60,13 @@ def environment() -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    templates.filters |= {"c_type": c_type, "c_float": c_float, "c_values": c_values, "c_comment": c_comment}
+    templates.filters |= {
+        "c_value": c_value,
+        "c_type": c_type,
+        "c_float": c_float,
+        "c_values": c_values,
+        "c_comment": c_comment,
+    }
     templates.globals |= {"Isa": Isa, "ir": ir, "fixed_point": fixed_point, "version": version("mcu-modelzoo")}
     return templates
 

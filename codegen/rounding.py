@@ -1,8 +1,10 @@
 """The integer arithmetic of each rounding rule."""
 
+from typing import Any
+
 import numpy as np
 
-from codegen.ir import Array, Quant, Requant, Rounding
+from codegen.ir import ADD_BITS, Array, Quant, Requant, Rounding
 
 INT8_BOUNDS = (-128, 127)
 
@@ -36,3 +38,18 @@ def quantize(values: Array, quant: Quant, rounding: Rounding) -> Array:
     scaled = (np.asarray(values, np.float32) / np.float32(quant.scale)).astype(np.float64)
     rounded = np.rint(scaled) if rounding is Rounding.ONNX else np.trunc(scaled + np.copysign(0.5, scaled))
     return np.asarray(np.clip(rounded + quant.zero_point, *INT8_BOUNDS), np.int8)
+
+
+def add_requants(
+    first: float, second: float, output: Quant, rounding: Rounding, dtype: Any = np.float64
+) -> tuple[Requant, ...]:
+    """Of an add or sub whose inputs have these scales. The quotients are taken in `dtype`."""
+    a, b, result = np.array([first, second, output.scale], dtype)
+    common = 2 * max(a, b)
+    terms = (make_requant(scale / common, rounding, 0) for scale in (a, b))
+    return (*terms, make_requant(common / (result * 2**ADD_BITS), rounding, output.zero_point))
+
+
+def stored_bounds(bounds: tuple[float, float], quant: Quant, rounding: Rounding) -> tuple[int, int]:
+    low, high = quantize(np.array(bounds), quant, rounding)
+    return int(low), int(high)

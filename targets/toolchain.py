@@ -66,7 +66,7 @@ def cross_compiler(core: Core, name: ToolchainName = "auto", optimisation: str =
         return CrossCompiler(
             f"{ARM_GCC} {run_tool([ARM_GCC, '-dumpversion']).strip()} {optimisation}",
             (ARM_GCC, "-mthumb", f"-mcpu={core.name}", *fpu, optimisation),
-            ("-nostartfiles", "--specs=nosys.specs"),
+            ("-nostartfiles", "--specs=nosys.specs", "-lm"),
         )
     triple = "thumb-freestanding-eabi" + ("hf" if core.gcc_fpu else "")
     cpu = f"-mcpu={core.name.replace('-', '_')}{core.zig_features}"

@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 import configs
-from codegen import ir
+from codegen import build, ir
 from codegen.detector import build_detector
 from codegen.front_end import Standardisation
 from feature_extraction.frames import frame_features, split_frames
@@ -31,12 +31,12 @@ def vibration(rng, rows, channels, offset=63000, swing=500):
 def random_detector(rng, spec, integer=True, dense=False):
     features = frame_features(spec, split_frames(spec, vibration(rng, spec.rows_for(20), spec.channels)))
     scaling = Standardisation(features.mean(axis=0), features.std(axis=0) + 0.1, 8.0)
-    source = ir.graph_input(ir.Tensor((1, *spec.window_shape), ir.FLOAT32), "window")
+    source = build.graph_input(ir.Tensor((1, *spec.window_shape), ir.FLOAT32), "window")
     quant = ir.Quant(8 / 127, 0)
     node = source.then(ir.Quantize(ir.Rounding.ONNX), dtype=ir.INT8, quant=quant) if integer else source
-    node = ir.reshape(node, (1, 1, 1, source.tensor.size)) if dense else ir.transpose(node, (0, 2, 3, 1))
+    node = build.reshape(node, (1, 1, 1, source.tensor.size)) if dense else build.transpose(node, (0, 2, 3, 1))
     node = random_conv(rng, random_conv(rng, node, 4), node.tensor.shape[3])
     node = replace(node, tensor=replace(node.tensor, quant=quant if integer else None))
-    node = ir.reshape(node, source.tensor.shape) if dense else ir.transpose(node, (0, 3, 1, 2))
+    node = build.reshape(node, source.tensor.shape) if dense else build.transpose(node, (0, 3, 1, 2))
     output = node.then(ir.Dequantize(), dtype=ir.FLOAT32, quant=None) if integer else node
     return build_detector(spec, 1.0, scaling, ir.Graph((source,), (output,)), "a test")

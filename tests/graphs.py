@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from codegen import ir
+from codegen import build, ir
 from codegen.rounding import make_requant
 
 
@@ -11,7 +11,7 @@ def random_quant(rng):
 
 
 def int8_input(rng, shape):
-    return ir.graph_input(ir.Tensor(tuple(shape), ir.INT8, random_quant(rng)), "input")
+    return build.graph_input(ir.Tensor(tuple(shape), ir.INT8, random_quant(rng)), "input")
 
 
 def upsampling(length, count, linear=True):
@@ -27,7 +27,7 @@ def random_conv(rng, node, filters, kernel=(1, 1), weights=None, scales=None, **
     if not node.tensor.quant:
         weights, bias = (rng.normal(size=size).astype(np.float32) for size in (shape, filters))
         bounds = (0.0, rng.choice([6.0, np.inf])) if rng.random() < 0.5 else ir.UNBOUNDED
-        return ir.convolve(
+        return build.convolve(
             node, ir.Conv(weights / np.float32(np.sqrt(weights[0].size)), bias, bounds=bounds, **geometry), "conv"
         )
     if weights is None:
@@ -45,7 +45,7 @@ def random_conv(rng, node, filters, kernel=(1, 1), weights=None, scales=None, **
         requant=make_requant(np.broadcast_to(scales, filters), rounding, quant.zero_point),
         **geometry,
     )
-    return ir.convolve(node, op, "conv", quant=quant)
+    return build.convolve(node, op, "conv", quant=quant)
 
 
 def random_geometry(rng, node):

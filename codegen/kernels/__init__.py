@@ -4,21 +4,30 @@ from collections.abc import Callable
 from typing import Any
 
 from codegen import ir
-from codegen.kernels import conv, elementwise, moves, resize, spectrum
+from codegen.kernels import binary, elementwise, layers, moves, pool, resize, spectrum
 from codegen.kernels.kernel import Context, Kernel
 
 LOWERINGS: dict[type[ir.Op], Callable[[ir.Node, Any, Context], Kernel]] = {
     ir.Bands: spectrum.lower_bands,
+    ir.Binary: binary.lower_binary,
     ir.Clip: elementwise.lower_map,
-    ir.Conv: conv.lower_conv,
+    ir.Concat: moves.lower_concat,
+    ir.Conv: layers.lower_layer,
     ir.Copy: moves.lower_copy,
     ir.Dequantize: elementwise.lower_map,
     ir.Fix: spectrum.lower_fix,
+    ir.Fused: layers.lower_fused,
+    ir.Gather: moves.lower_gather,
     ir.Log2: spectrum.lower_log2,
+    ir.MatMul: binary.lower_matmul,
+    ir.Pool: pool.lower_pool,
     ir.Quantize: elementwise.lower_map,
     ir.Resize: resize.lower_resize,
+    ir.Softmax: elementwise.lower_softmax,
     ir.SquaredError: elementwise.lower_squared_error,
     ir.Standardise: spectrum.lower_standardise,
+    ir.Table: elementwise.lower_table,
+    ir.Unary: elementwise.lower_map,
 }
 
 

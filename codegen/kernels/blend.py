@@ -1,6 +1,5 @@
 """Upsamples and adds the sums of a convolution's taps, which were multiplied at the shorter length."""
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
@@ -51,5 +50,4 @@ def blend_routine(node: Node, op: ir.Conv, rows: ir.Sampling, sum_shift: int) ->
         "shift": sum_shift,
         "integer": bool(op.requant),
     }
-    digest = hashlib.sha256(repr(parameters).encode()).hexdigest()[:6]
-    return Routine(f"blend_by{factor}_{digest}", "kernels/blend.c.j2", parameters)
+    return Routine(f"blend_by{factor}", "kernels/blend.c.j2", parameters)

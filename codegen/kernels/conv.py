@@ -1,40 +1,43 @@
 """Convolutions and dense layers, on every core and for both int8 and float."""
 
-from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from codegen import ir
-from codegen.ir import Array, CompileError, Node
+from codegen.ir import Array, Node
 from codegen.kernels.blend import blend_routine
 from codegen.kernels.conv_plan import Plan, plan_convolution
 from codegen.kernels.finish import finish_step
-from codegen.kernels.kernel import Context, Kernel, Routine, routine_name
+from codegen.kernels.kernel import Context, Kernel, Routine, index_table, narrowest, routine_name
 from codegen.kernels.moves import copy_routine, fill_routine
 from codegen.kernels.patches import Patches
 from codegen.kernels.schemes import FloatRows, PackedScheme, Scheme, Tile, integer_schemes
+from codegen.kernels.sink import Sink
 from targets.cores import Isa
 
 REGISTERS = (*(f"r{number}" for number in range(2, 13)), "lr")
 LOOP_STATE = ("w_end", "entry", "sums", "x_end", "w_start", "stride", "x_start", "w_bytes", "filter_tiles")
 
 
-def lower_conv(node: Node, op: ir.Conv, context: Context) -> Kernel:
+def lower_conv(
+    node: Node, op: ir.Conv, context: Context, sink: Sink | None = None, window: tuple[int, int] = (1, 1)
+) -> Kernel:
+    """With a `window`, `node` has the shape that is left after taking its maxima."""
     source = node.source.tensor
-    if source.shape[0] != 1:
-        raise CompileError(f"{node.origin}: a convolution needs a batch size of 1")
-    taps = op.weights.shape[1] if op.upsampling else 1
+    taps = op.kernel[0] if op.upsampling else 1
     matrix = op.weights.reshape(len(op.weights) * taps, -1)
     schemes: list[Scheme] = integer_schemes(context.isa) if op.requant else [FloatRows(context.isa)]
     blended = node.tensor.shape[1] if op.upsampling else 0
-    plan = plan_convolution(Patches.of(node, op, context), matrix, taps, blended, schemes)
-    scheme, zero_point = plan.scheme, source.quant.zero_point if source.quant else 0
+    patches = Patches.of(node, op, context, window)
+    plan = plan_convolution(Plan(patches, matrix, taps, blended, sink, schemes[0], Tile(1, 1)), schemes)
+    scheme, zero_point = plan.scheme, source.zero_point
 
     tables = {"weights": _encoded_weights(plan)}
     pack, offsets = _pack_routine(plan)
     if offsets is not None:
         tables["offsets"] = offsets
-    calls = {"pack": pack, "gemm": _gemm_routine(scheme, plan.tile)}
+    calls = {"pack": pack, "gemm": _gemm_routine(scheme, plan.tile, tables["weights"].dtype)}
     if plan.patches.staged:
         helpers = {"copy": copy_routine(source.dtype, context.isa), "fill": fill_routine(source.dtype, context.isa)}
         calls["stage"] = Routine(f"stage_{source.dtype}", "kernels/stage.c.j2", {"dtype": source.dtype}, calls=helpers)
@@ -53,19 +56,21 @@ def lower_conv(node: Node, op: ir.Conv, context: Context) -> Kernel:
         surplus, sum_shift = per_tap.sum(axis=1) << (op.upsampling.exact_bits or 0), 0
     finish = finish_step(node, op, surplus, sum_shift, context.isa)
 
+    if window != (1, 1):
+        calls["maxima"] = Routine(
+            "maxima", "kernels/maxima.c.j2", {"size": patches.window_size, "integer": bool(op.requant)}
+        )
     parameters = {
         "plan": plan,
-        "patches": plan.patches,
-        "region": dict(zip(plan.scratch, accumulate(plan.scratch.values(), initial=0), strict=False)),
-        "zero_point": zero_point,
+        "patches": patches,
+        "result": node.tensor,
         "finish": finish,
+        "weight_type": tables["weights"].dtype,
         "offsets_per_chunk": 0 if offsets is None else len(offsets) // plan.chunks,
-        "ragged": any(
-            rows * plan.patches.columns % plan.tile.positions for rows in (plan.band_rows, plan.patches.rows)
-        ),
+        "ragged": any(rows * patches.row_positions % plan.tile.positions for rows in (plan.band_rows, patches.rows)),
     }
-    calls["finish"] = finish.routine
-    return Kernel("kernels/conv.c.j2", parameters, tables | finish.tables, calls, plan.scratch_bytes)
+    calls |= {"finish": finish.routine} | (sink.calls if sink else {})
+    return Kernel("kernels/conv.c.j2", parameters, tables | finish.tables, calls, plan.scratch.size)
 
 
 def _row_sums(matrix: Array, op: ir.Conv) -> Array:
@@ -75,7 +80,7 @@ def _row_sums(matrix: Array, op: ir.Conv) -> Array:
 def _encoded_weights(plan: Plan) -> Array:
     blocks = range(0, plan.chunked_matrix.shape[1], plan.block_filters)
     parts = [chunk[first : first + plan.block_filters] for first in blocks for chunk in plan.chunked_matrix]
-    return np.concatenate([plan.scheme.encode(part, plan.tile) for part in parts])
+    return narrowest(np.concatenate([plan.scheme.encode(part, plan.tile) for part in parts]))
 
 
 def _pack_routine(plan: Plan) -> tuple[Routine, Array | None]:
@@ -86,8 +91,7 @@ def _pack_routine(plan: Plan) -> tuple[Routine, Array | None]:
     offsets = None
     if not patches.contiguous or overrun >= (4 if words else 1):
         # The inputs that meet the padding's zero weights may be any that exist.
-        offsets = np.pad(patches.offsets, (0, overrun))[:: 4 if words else 1]
-        offsets = offsets.astype(np.uint16 if offsets.max() < 2**16 else np.uint32)
+        offsets = index_table(np.pad(patches.offsets, (0, overrun))[:: 4 if words else 1])
     positions = plan.tile.positions if scheme.packed else 1
     table = offsets is not None and offsets.itemsize * 8
     name = routine_name(f"pack_{scheme.name}", by=positions, words=words, table=table)
@@ -95,14 +99,14 @@ def _pack_routine(plan: Plan) -> tuple[Routine, Array | None]:
         "scheme": scheme,
         "positions": positions,
         "words": words,
-        "table": table,
+        "index": table,
         "dtype": patches.input.dtype,
     }
     return Routine(name, "kernels/pack.c.j2" if scheme.packed else "kernels/pack_rows.c.j2", parameters), offsets
 
 
-def _gemm_routine(scheme: Scheme, tile: Tile) -> Routine:
-    name, parameters = f"gemm_{scheme.name}_{tile}", {"scheme": scheme, "tile": tile}
+def _gemm_routine(scheme: Scheme, tile: Tile, weight_type: np.dtype[Any]) -> Routine:
+    name, parameters = f"gemm_{scheme.name}_{tile}", {"scheme": scheme, "tile": tile, "weight_type": weight_type}
     if not isinstance(scheme, PackedScheme):
         return Routine(name, "kernels/gemm_rows.c.j2", parameters)
     operands = scheme.operand_registers(tile)

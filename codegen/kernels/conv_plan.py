@@ -2,7 +2,8 @@
 
     for each band of output rows:      stage the padded input
       for each block of positions:     pack their patches
-        for each block of filters:     [widen the weights,] multiply tile by tile, [blend,] finish the sums
+        for each block of filters:     [widen the weights,] multiply tile by tile, [blend or take maxima,] finish
+      [pass the band to a fused pool or residual sum]
 
 Patches too long for the budget, or for a scheme's 32-bit sums, are cut into chunks whose sums are added up.
 """
@@ -10,18 +11,17 @@ Patches too long for the budget, or for a scheme's 32-bit sums, are cut into chu
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from math import lcm
 
 import numpy as np
 
 from codegen.ir import Array
-from codegen.kernels.kernel import ceil_div, round_up
+from codegen.kernels.kernel import Scratch, band_heights, ceil_div, choose, round_up
 from codegen.kernels.patches import Patches
 from codegen.kernels.schemes import Scheme, Tile
-from codegen.memory import aligned
+from codegen.kernels.sink import Sink
 
-MAX_BLOCK_POSITIONS = 96
+BLOCK_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # tiles in a block of positions
 # Cycles, from profiles on the emulator. They only rank plans, so rough figures do.
 TILE_CYCLES, CALL_CYCLES, FILTER_CYCLES, WIDEN_CYCLES, PACK_CYCLES = 20, 70, 35, 9, 9
 
@@ -32,6 +32,7 @@ class Plan:
     matrix: Array  # (filters, inputs); with upsampling, each tap is a filter of its own
     taps: int
     blended_positions: int  # 0 without upsampling
+    sink: Sink | None
     scheme: Scheme
     tile: Tile
     chunks: int = 1
@@ -52,28 +53,23 @@ class Plan:
         padded = np.pad(self.matrix, ((0, -filters % self.tile.filters), (0, extra_inputs)))
         return padded.reshape(len(padded), self.chunks, -1).swapaxes(0, 1)
 
-    @cached_property
-    def scratch(self) -> dict[str, int]:
-        """Bytes of each region."""
-        scheme, sums = self.scheme, 4 * self.block_filters * self.block_positions
-        regions = {
-            "staged": self.patches.staging_bytes(self.band_rows),
-            "starts": 4 * self.block_positions,
-            "packed": self.block_positions * (scheme.header_bytes + self.groups * scheme.input_bytes),
-            "widened": self.block_filters * self.groups * scheme.widened_bytes,
-            "sums": sums,
-            "totals": sums if self.chunks > 1 else 0,
-            "blended": 4 * (self.block_filters // self.taps) * self.blended_positions,
-        }
-        return {name: aligned(size) for name, size in regions.items() if size}
-
     @property
-    def scratch_bytes(self) -> int:
-        return sum(self.scratch.values())
+    def scratch(self) -> Scratch:
+        scheme, sums = self.scheme, 4 * self.block_filters * self.block_positions
+        return Scratch(
+            staged=self.patches.staging_bytes(self.band_rows),
+            starts=4 * self.block_positions,
+            packed=self.block_positions * (scheme.header_bytes + self.groups * scheme.input_bytes),
+            widened=self.block_filters * self.groups * scheme.widened_bytes,
+            sums=sums,
+            totals=sums if self.chunks > 1 else 0,
+            blended=4 * (self.block_filters // self.taps) * self.blended_positions,
+            **(self.sink.scratch(self.band_rows) if self.sink else {}),
+        )
 
     @property
     def cycles(self) -> float:
-        bands, band_positions = self.patches.rows / self.band_rows, self.band_rows * self.patches.columns
+        bands, band_positions = self.patches.rows / self.band_rows, self.band_rows * self.patches.row_positions
         blocks = bands * ceil_div(band_positions, self.block_positions)
         position_tiles = bands * ceil_div(band_positions, self.tile.positions)
         filters, groups = round_up(len(self.matrix), self.tile.filters), self.groups * self.chunks
@@ -85,6 +81,8 @@ class Plan:
         return (
             position_tiles * filters // self.tile.filters * tile
             + pack * (filter_blocks if self.chunks > 1 else 1)
+            + self.patches.staging_bytes(self.band_rows) * bands
+            + (bands * 2 * CALL_CYCLES if self.patches.staged or self.sink else 0)
             + blocks * (filters * per_filter + calls * CALL_CYCLES)
         )
 
@@ -97,31 +95,36 @@ class Plan:
         return bool((reach + np.abs(self.scheme.sum_offsets(rows))).max() < 2**31)
 
 
-def plan_convolution(patches: Patches, matrix: Array, taps: int, blended: int, schemes: list[Scheme]) -> Plan:
-    budget = patches.context.scratch_budget
-    padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % 4)))
+def plan_convolution(base: Plan, schemes: list[Scheme]) -> Plan:
+    """`base` says what to compute; its scheme, tile and blocks are chosen here."""
+    budget = base.patches.context.scratch_budget
+    padded = np.pad(base.matrix, ((0, 0), (0, -base.matrix.shape[1] % 4)))
+    usable = [scheme for scheme in schemes if scheme.accepts(padded)]
+    if any(scheme.packed for scheme in usable):
+        usable = [scheme for scheme in usable if scheme.packed]
     plans = [
-        plan
-        for scheme in schemes
-        if scheme.accepts(padded)
+        (plan.scratch.size, plan.cycles, plan)
+        for scheme in usable
         for tile in scheme.tiles
-        for plan in _blockings(Plan(patches, matrix, taps, blended, scheme, tile), budget)
+        for plan in _blockings(replace(base, scheme=scheme, tile=tile), budget)
     ]
-    return min(plans, key=lambda plan: (max(plan.scratch_bytes, budget), plan.cycles, plan.scratch_bytes))
+    return choose(plans, budget)
 
 
 def _blockings(base: Plan, budget: int) -> Iterator[Plan]:
-    patches, step = base.patches, base.tile.positions
+    patches, step = base.patches, lcm(base.tile.positions, base.patches.window_size)
     for plan in _chunkings(base, budget):
         if base.blended_positions:
-            yield _widest(replace(plan, band_rows=patches.rows, block_positions=round_up(patches.rows, step)), budget)
+            yield _widest(plan, patches.rows, round_up(patches.rows, step), budget)
             continue
-        sizes = {round_up(ceil_div(MAX_BLOCK_POSITIONS, parts), step) for parts in range(1, MAX_BLOCK_POSITIONS + 1)}
-        for band_rows, size in product(_band_heights(patches, budget), sizes):
-            # Equal blocks are as few as these, and leave the most room for filters.
-            positions = band_rows * patches.columns
-            even = round_up(ceil_div(positions, ceil_div(positions, size)), step)
-            yield _widest(replace(plan, band_rows=band_rows, block_positions=even), budget)
+        for band_rows in band_heights(patches.rows) if patches.staged or base.sink else [patches.rows]:
+            if band_rows > 1 and patches.staging_bytes(band_rows) > budget:
+                continue
+            # Equal blocks are as few as any, and leave the most room for filters.
+            positions = band_rows * patches.row_positions
+            for size in {round_up(ceil_div(positions, ceil_div(positions, step * n)), step) for n in BLOCK_STEPS}:
+                if size == step or size * plan.groups * plan.scheme.input_bytes < budget:
+                    yield _widest(plan, band_rows, size, budget)
 
 
 def _chunkings(base: Plan, budget: int) -> Iterator[Plan]:
@@ -136,16 +139,12 @@ def _chunkings(base: Plan, budget: int) -> Iterator[Plan]:
             yield plan
 
 
-def _band_heights(patches: Patches, budget: int) -> set[int]:
-    if not patches.staged:
-        return {patches.rows}
-    heights = {ceil_div(patches.rows, parts) for parts in (1, 2, 3, 4)} | {1, 2, 3, 4, 6, 12, 24, 48, 96}
-    return {rows for rows in heights if rows == 1 or (rows <= patches.rows and patches.staging_bytes(rows) < budget)}
-
-
-def _widest(plan: Plan, budget: int) -> Plan:
-    """`plan` with as few blocks of filters as the budget allows."""
+def _widest(plan: Plan, band_rows: int, block_positions: int, budget: int) -> Plan:
+    """With as few blocks of filters as the budget allows."""
     step, filters = lcm(plan.tile.filters, plan.taps), len(plan.matrix)
-    one, two = (replace(plan, block_filters=count * step).scratch_bytes for count in (1, 2))
-    most = step * max(1, 1 + (budget - one) // (two - one))
-    return replace(plan, block_filters=round_up(ceil_div(filters, ceil_div(filters, most)), step))
+    one, two = (
+        replace(plan, band_rows=band_rows, block_positions=block_positions, block_filters=n * step) for n in (1, 2)
+    )
+    size = one.scratch.size
+    most = step * max(1, 1 + (budget - size) // (two.scratch.size - size))
+    return replace(one, block_filters=round_up(ceil_div(filters, ceil_div(filters, most)), step))

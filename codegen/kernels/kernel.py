@@ -1,11 +1,17 @@
 """What a lowered node hands to the printer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from codegen.ir import Array
+from codegen.memory import aligned
 from targets.cores import Isa
+
+Choice = TypeVar("Choice")
+NEARLY = 1.003
 
 
 @dataclass(frozen=True)
@@ -13,11 +19,12 @@ class Context:
     isa: Isa
     scratch_budget: int  # bytes that a kernel may use without growing the arena
     aligned_input: bool  # false for a caller's buffer
+    aligned_output: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Routine:
-    """A function that layers share. Its name spells out every parameter, so equal names mean equal code.
+    """A function that layers share. The printer keeps one copy of each distinct text.
 
     With `assembly`, that template holds the body, and `template` gives only the declaration.
     """
@@ -27,6 +34,7 @@ class Routine:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     assembly: str | None = None
     calls: Mapping[str, "Routine"] = field(default_factory=dict)
+    tables: Mapping[str, Array] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +46,18 @@ class Kernel:
     tables: Mapping[str, Array] = field(default_factory=dict)
     calls: Mapping[str, Routine] = field(default_factory=dict)
     scratch_bytes: int = 0
+
+
+class Scratch:
+    """Named regions, one after another. Empty ones are left out."""
+
+    def __init__(self, **sizes: int) -> None:
+        self.offsets: dict[str, int] = {}
+        self.size = 0
+        for name, size in sizes.items():
+            if size:
+                self.offsets[name] = self.size
+                self.size += aligned(size)
 
 
 def routine_name(stem: str, **variants: bool | int | str) -> str:
@@ -52,3 +72,26 @@ def ceil_div(count: int, size: int) -> int:
 
 def round_up(count: int, size: int) -> int:
     return ceil_div(count, size) * size
+
+
+def index_table(values: Array) -> Array:
+    return values.astype(np.uint16 if values.max() < 2**16 else np.uint32)
+
+
+def band_heights(rows: int) -> list[int]:
+    return sorted(
+        {ceil_div(rows, parts) for parts in (1, 2, 3, 4)} | {n for n in (1, 2, 3, 4, 6, 12, 24, 48) if n < rows}
+    )
+
+
+def choose(options: Sequence[tuple[int, float, Choice]], budget: int) -> Choice:
+    """Of (scratch bytes, cycles, plan): the smallest that is nearly as fast as any within the budget."""
+    budget = max(budget, min(size for size, _, _ in options))
+    fastest = min(cycles for size, cycles, _ in options if size <= budget)
+    return min((option for option in options if option[1] <= fastest * NEARLY), key=lambda option: option[:2])[2]
+
+
+def narrowest(weights: Array) -> Array:
+    """Signed weights need 16 bits only where they had a zero point."""
+    fits = weights.dtype.kind == "i" and weights.min() >= -128 and weights.max() < 128
+    return weights.astype(np.int8) if fits else weights

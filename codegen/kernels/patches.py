@@ -23,18 +23,27 @@ class Patches:
     rows: int  # of the output
     columns: int
     context: Context
+    window: tuple[int, int] = (1, 1)  # each output is the maximum of this many positions, packed side by side
 
     @classmethod
-    def of(cls, node: Node, op: ir.Conv, context: Context) -> "Patches":
+    def of(cls, node: Node, op: ir.Conv, context: Context, window: tuple[int, int]) -> "Patches":
         tensor = node.source.tensor
         if op.upsampling:
             return cls(tensor, (1, 1), (1, 1), (1, 1), (0, 0, 0, 0), tensor.shape[1], 1, context)
         _, rows, columns, _ = node.tensor.shape
-        return cls(tensor, op.weights.shape[1:3], op.strides, op.dilations, op.pads, rows, columns, context)
+        return cls(tensor, op.kernel, op.strides, op.dilations, op.pads, rows, columns, context, window)
 
     @property
     def channels(self) -> int:
         return self.input.shape[3]
+
+    @property
+    def row_positions(self) -> int:
+        return self.columns * self.window_size
+
+    @property
+    def window_size(self) -> int:
+        return self.window[0] * self.window[1]
 
     @property
     def pitch(self) -> int:
@@ -66,7 +75,7 @@ class Patches:
         return bool((np.diff(self.offsets.reshape(-1, 4)) == 1).all())
 
     def input_rows(self, output_rows: int) -> int:
-        return (output_rows - 1) * self.strides[0] + (self.kernel[0] - 1) * self.dilations[0] + 1
+        return (output_rows * self.window[0] - 1) * self.strides[0] + (self.kernel[0] - 1) * self.dilations[0] + 1
 
     def staging_bytes(self, output_rows: int) -> int:
         return self.input_rows(output_rows) * self.pitch * self.input.dtype.itemsize + 4 if self.staged else 0

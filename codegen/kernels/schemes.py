@@ -66,12 +66,20 @@ class FloatRows(Scheme):
     name = "floats"
     input_bytes = 4
 
+    @property
+    def tiles(self) -> tuple[Tile, ...]:
+        """An FPU's 32 registers hold 16 sums and their operands."""
+        return (Tile(4, 4), Tile(4, 3), Tile(8, 1), *super().tiles) if self.isa is Isa.DSP else super().tiles
+
 
 class PackedScheme(Scheme):
     packed = True
     group = 4
     input_bytes = 8
     high_sums: ClassVar[bool] = False  # on ARMv6-M, whether the sums can live in r8 and up
+
+    def accepts(self, weights: Array) -> bool:
+        return bool(weights.min() >= -128 and weights.max() < 128)
 
     def program(self, tile: Tile) -> Iterator[Instruction]:
         raise NotImplementedError
@@ -116,7 +124,8 @@ class DualMultiply(PackedScheme):
         return (Tile(2, 4), Tile(2, 3), Tile(3, 2), Tile(6, 1), Tile(4, 1))
 
     def accepts(self, weights: Array) -> bool:
-        return bool(self._halfwords(weights).max() < 2**15 and self._halfwords(weights).min() >= -(2**15))
+        halfwords = self._halfwords(weights)
+        return super().accepts(weights) and bool(halfwords.max() < 2**15 and halfwords.min() >= -(2**15))
 
     @staticmethod
     def _halfwords(weights: Array) -> Array:
@@ -155,8 +164,7 @@ class TwoLanes(PackedScheme):
         return (Tile(1, 3), Tile(1, 2)) if self.isa is Isa.V6M else (Tile(2, 3), Tile(3, 2))
 
     def accepts(self, weights: Array) -> bool:
-        groups = weights.astype(np.int64).reshape(-1, 2, 2)
-        return bool(np.abs(groups).max() <= 128 and groups.max() < 128 and groups.sum(axis=1).min() > -256)
+        return super().accepts(weights) and bool(weights.reshape(-1, 2, 2).sum(axis=1, dtype=np.int64).min() > -256)
 
     def encode(self, weights: Array, tile: Tile) -> Array:
         pairs = self.by_group(weights, tile)[..., [[2, 0], [3, 1]]].swapaxes(2, 3)
@@ -187,9 +195,6 @@ class ShiftedWords(PackedScheme):
     def tiles(self) -> tuple[Tile, ...]:
         return (Tile(6, 1), Tile(4, 1))
 
-    def accepts(self, weights: Array) -> bool:
-        return bool(weights.min() >= -128 and weights.max() < 128)
-
     def encode(self, weights: Array, tile: Tile) -> Array:
         return np.asarray(self.by_group(weights, tile) + 128, np.uint8).ravel().view("<u4")
 
@@ -204,5 +209,9 @@ class ShiftedWords(PackedScheme):
 
 
 def integer_schemes(isa: Isa) -> list[Scheme]:
-    tuned = {Isa.DSP: [DualMultiply, TwoLanes], Isa.V7M: [TwoLanes, ShiftedWords], Isa.V6M: [TwoLanes, ShiftedWords]}
+    tuned = {
+        Isa.DSP: [DualMultiply, TwoLanes, ShiftedWords],
+        Isa.V7M: [TwoLanes, ShiftedWords],
+        Isa.V6M: [TwoLanes, ShiftedWords],
+    }
     return [scheme(isa) for scheme in (*tuned.get(isa, []), Scheme)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from codegen import fixed_point, ir
 from codegen.ir import Node
-from codegen.kernels.kernel import Context, Kernel, Routine, routine_name
+from codegen.kernels.kernel import Context, Kernel, Routine, index_table, routine_name
 from targets.cores import Isa
 
 LONGEST_TUNED_PASS = 256  # its four quarters must lie within a load's 12-bit offset
@@ -28,16 +28,14 @@ def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
         {},
         {
             "span": _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels),
-            "bit_length": _bit_length_routine(isa),
+            "bit_length": bit_length_routine(isa),
         },
     )
     if op.windowed:
         tables["window"] = fixed_point.window_table(size).astype(np.int32)
     if fft:
         radix, stride = fixed_point.first_radix(size), 1 if conditioned else channels
-        tables["order"] = (fixed_point.input_order(size) * stride).astype(
-            np.uint16 if size * stride < 2**16 else np.uint32
-        )
+        tables["order"] = index_table(fixed_point.input_order(size) * stride)
         calls["first_pass"] = _tuned(
             "fft_first",
             isa if 4 * (size - size // radix) * stride < 4096 else Isa.PORTABLE,
@@ -78,7 +76,7 @@ def _pass_routine(length: int, isa: Isa) -> Routine:
     return Routine("fft_pass", "front_end/fft_pass.c.j2", calls={"high_product": high_product_routine(isa)})
 
 
-def _bit_length_routine(isa: Isa) -> Routine:
+def bit_length_routine(isa: Isa) -> Routine:
     return Routine("bit_length", "front_end/bit_length.c.j2", {"isa": isa})
 
 
@@ -86,7 +84,7 @@ def lower_log2(node: Node, op: ir.Log2, context: Context) -> Kernel:
     floor, exponent, log_of_floor = fixed_point.floor_parts(op)
     counts = exponent + 30 > -fixed_point.FRAME_BITS  # otherwise it is below one unit of every frame
     parameters = {"floor": floor if counts else 0, "floor_exponent": exponent, "log_of_floor": log_of_floor}
-    calls = {"bit_length": _bit_length_routine(context.isa)}
+    calls = {"bit_length": bit_length_routine(context.isa)}
     return Kernel("front_end/log2.c.j2", parameters, {"table": fixed_point.LOG_TABLE}, calls)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from codegen import ir
+from codegen import build, ir
 from codegen.detector import detector_library
 from codegen.execution import API, HostDetector, probe_source, result_type
 from codegen.front_end import fixed_features
@@ -41,11 +41,11 @@ def signals(rng, spec):
     return [vibration(rng, *shape), vibration(rng, *shape, offset=0, swing=2), np.full(shape, -7, np.int32), extremes]
 
 
-def run_detector(detector, core, recordings, folder, **build):
+def run_detector(detector, core, recordings, folder, **options):
     if core == "host":
         return list(map(HostDetector(detector, folder).run, recordings))
     files = detector_library(detector, CORES[core].isa) | probe_source()
-    emulator = emulate(files, folder, core, ["probe_recording", "probe_state_bytes", *API], **build)
+    emulator = emulate(files, folder, core, ["probe_recording", "probe_state_bytes", *API], **options)
     state, kind = emulator.place(b"\x5a" * emulator.call("probe_state_bytes")), result_type(detector)
     found = []
     for samples in recordings:
@@ -55,12 +55,12 @@ def run_detector(detector, core, recordings, folder, **build):
     return found
 
 
-def check_chain(spec, core, folder, integer=True, dense=False, **build):
+def check_chain(spec, core, folder, integer=True, dense=False, **options):
     rng = np.random.default_rng(0)
     detector, recordings = random_detector(rng, spec, integer, dense), signals(rng, spec)
     expected = [detector.interpret(samples)[1] for samples in recordings]
     detector = replace(detector, threshold=float(np.mean(np.sort(expected[0])[:2])) * detector.score_unit)
-    for results, scores in zip(run_detector(detector, core, recordings, folder, **build), expected, strict=True):
+    for results, scores in zip(run_detector(detector, core, recordings, folder, **options), expected, strict=True):
         np.testing.assert_allclose(results["score"], scores, rtol=0 if integer else 1e-4)
         np.testing.assert_array_equal(results["anomaly"], scores * detector.score_unit > detector.threshold)
 
@@ -84,7 +84,7 @@ def test_other_compilers_and_settings(core, toolchain, optimisation, tmp_path):
 
 
 def fixed_and_float(spec, frame, reach=1e9):
-    source = ir.graph_input(ir.Tensor(frame.shape, ir.INT32), "frame")
+    source = build.graph_input(ir.Tensor(frame.shape, ir.INT32), "frame")
     node, unit, zero = fixed_features(spec, source, 1.0, reach)
     return interpret(ir.Graph((source,), (node,)), [frame])[0] * unit + zero, frame_features(spec, frame.T[None])[0]
 

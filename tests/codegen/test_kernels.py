@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from codegen import ir
+from codegen import build, ir
 from codegen.interpreter import interpret
 from tests.graphs import int8_input, random_conv, random_geometry, random_inputs, random_quant, upsampling
 from tests.machines import TUNED_CORES, run_network
@@ -13,16 +13,16 @@ from tests.machines import TUNED_CORES, run_network
 every_core = pytest.mark.parametrize("core", ["host", *TUNED_CORES])
 
 
-def check(rng, source, outputs, core, folder, **build):
+def check(rng, source, outputs, core, folder, **options):
     graph = ir.Graph((source,), tuple(outputs))
     samples = random_inputs(rng, graph)
-    for inputs, got in zip(samples, run_network(graph, core, samples, folder, **build), strict=True):
+    for inputs, got in zip(samples, run_network(graph, core, samples, folder, **options), strict=True):
         for actual, expected in zip(got, interpret(graph, inputs), strict=True):
             np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4 if expected.dtype == ir.FLOAT32 else 0)
 
 
 def random_source(rng, shape, integer):
-    return int8_input(rng, shape) if integer else ir.graph_input(ir.Tensor(tuple(shape), ir.FLOAT32), "input")
+    return int8_input(rng, shape) if integer else build.graph_input(ir.Tensor(tuple(shape), ir.FLOAT32), "input")
 
 
 @every_core
@@ -98,7 +98,7 @@ def test_resizes(core, seed, tmp_path):
     layers = []
     for rounding, linear in zip([*ir.Rounding, ir.Rounding.ONNX], (True, True, False), strict=True):
         rows, columns = (upsampling(n, int(rng.choice([n, 2 * n, 13])), linear) for n in source.tensor.shape[1:3])
-        layers.append(ir.resize(source, ir.Resize(rows, columns, rounding), "resize"))
+        layers.append(build.resize(source, ir.Resize(rows, columns, rounding), "resize"))
     check(rng, source, layers, core, tmp_path)
 
 
@@ -110,4 +110,4 @@ def test_quantizers_and_layout_changes(core, tmp_path):
     real = source.then(ir.Dequantize(), dtype=ir.FLOAT32, quant=None).then(ir.Clip((-20.0, 30.0)))
     halved = [real.then(ir.Quantize(rule), dtype=ir.INT8, quant=ir.Quant(0.5, 7)) for rule in ir.Rounding]
     other = real.then(ir.Quantize(ir.Rounding.ONNX), dtype=ir.INT8, quant=random_quant(rng))
-    check(rng, source, [*halved, ir.reshape(ir.transpose(other, (2, 0, 1)), (300,))], core, tmp_path)
+    check(rng, source, [*halved, build.reshape(build.transpose(other, (2, 0, 1)), (300,))], core, tmp_path)

@@ -1,0 +1,136 @@
+"""Depthwise convolutions, one channel at a time.
+
+A band of the channel is staged as a padded plane, in lines along whichever axis is cheaper. On Arm each word of
+the plane holds two neighbours, so that one multiply takes two taps.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from codegen import build, ir
+from codegen.ir import Node
+from codegen.kernels.finish import finish_step
+from codegen.kernels.kernel import (
+    Context,
+    Kernel,
+    Routine,
+    Scratch,
+    band_heights,
+    ceil_div,
+    choose,
+    narrowest,
+    round_up,
+)
+from codegen.kernels.sink import Sink
+from targets.cores import Isa
+
+MOST_PRODUCTS = 40  # in one tile, unless even the smallest has more
+CHANNEL_CYCLES, LINE_CYCLES, TILE_CYCLES, STAGE_CYCLES, PRODUCT_CYCLES = 200, 20, 10, 4, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    op: ir.Conv
+    result: ir.Tensor
+    sink: Sink | None
+    pairing: str | None  # "dual" or "lanes", as in `schemes`
+    along: int  # 0 where lines are columns, 1 where they are rows
+    tile: int
+    band_rows: int
+    block_channels: int = 1
+
+    @property
+    def per_word(self) -> int:
+        return 2 if self.pairing else 1
+
+    def outputs(self, axis: int) -> int:
+        """Of one band, with the spare ones that fill the last tile."""
+        count = (self.band_rows, self.result.shape[2])[axis]
+        return round_up(count, self.tile) if axis == self.along else count
+
+    def inputs(self, axis: int) -> int:
+        return (self.outputs(axis) - 1) * self.op.strides[axis] + build.spans(self.op)[axis]
+
+    @property
+    def pitch(self) -> int:
+        return ceil_div(self.inputs(self.along), self.per_word)
+
+    @property
+    def plane_words(self) -> int:
+        return self.pitch * self.inputs(1 - self.along)
+
+    @property
+    def stride(self) -> int:
+        """From one channel's sums to the next."""
+        return self.outputs(0) * self.result.shape[2] + self.along * self.tile
+
+    @cached_property
+    def products(self) -> dict[int, list[tuple[int, tuple[int | None, ...]]]]:
+        """By word of the plane: each output that it adds to, and the weight for each of its values."""
+        words: dict[tuple[int, int], list[int | None]] = {}
+        for output, (index, tap) in product(range(self.tile), enumerate(np.ndindex(self.op.kernel))):
+            place = output * self.op.strides[self.along] + tap[self.along] * self.op.dilations[self.along]
+            word = tap[1 - self.along] * self.op.dilations[1 - self.along] * self.pitch + place // self.per_word
+            words.setdefault((word, output), [None] * self.per_word)[place % self.per_word] = index
+        by_word: dict[int, list[tuple[int, tuple[int | None, ...]]]] = {}
+        for (word, output), weights in sorted(words.items()):
+            by_word.setdefault(word, []).append((output, tuple(weights)))
+        return by_word
+
+    @property
+    def scratch(self) -> Scratch:
+        held = self.sink.scratch(self.band_rows) if self.sink else {}
+        return Scratch(plane=4 * self.plane_words, sums=4 * self.block_channels * self.stride, **held)
+
+    @property
+    def cycles(self) -> float:
+        """For one channel."""
+        taps = self.op.kernel[1 - self.along] * (self.op.kernel[self.along] // self.per_word + 1)
+        tiles = self.outputs(0) * self.outputs(1) // self.tile
+        lines = self.inputs(1 - self.along) + self.outputs(1 - self.along)
+        band = (
+            tiles * (TILE_CYCLES + (self.tile + 1) * taps * PRODUCT_CYCLES)
+            + self.inputs(0) * self.inputs(1) * STAGE_CYCLES
+        )
+        return ceil_div(self.result.shape[1], self.band_rows) * (
+            band + lines * LINE_CYCLES + CHANNEL_CYCLES + 40 / self.block_channels
+        )
+
+
+def _plans(node: Node, op: ir.Conv, context: Context, sink: Sink | None) -> Iterator[Plan]:
+    pairing = None
+    if op.requant and context.isa is Isa.DSP:
+        pairing = "dual"
+    elif op.requant and context.isa is not Isa.PORTABLE and np.abs(op.weights.astype(int)).max() < 128:
+        pairing = "lanes"
+    for along, tile, band_rows in product((0, 1), (2, 4, 6), band_heights(node.tensor.shape[1])):
+        if tile == 2 or tile * op.kernel[0] * op.kernel[1] <= MOST_PRODUCTS * (2 if pairing else 1):
+            plan = Plan(op, node.tensor, sink, pairing, along, tile, band_rows)
+            room = (context.scratch_budget - plan.scratch.size) // (4 * plan.stride)
+            yield from (replace(plan, block_channels=min(count, op.groups, 1 + max(room, 0))) for count in (2, 8))
+
+
+def lower_depthwise(node: Node, op: ir.Conv, context: Context, sink: Sink | None) -> Kernel:
+    plan = choose(
+        [(plan.scratch.size, plan.cycles, plan) for plan in _plans(node, op, context, sink)], context.scratch_budget
+    )
+    source, weights = node.source.tensor, narrowest(op.weights)
+    surplus = (source.zero_point * op.weights.sum(axis=(1, 2, 3), dtype=np.float64)).astype(np.int64)
+    finish = finish_step(node, op, surplus, 0, context.isa)
+    form = {"pairing": plan.pairing, "dtype": source.dtype}
+    pair = {"pair": Routine("pair", "kernels/pair.c.j2", form)} if plan.pairing else {}
+    operands = list(dict.fromkeys(taps for uses in plan.products.values() for _, taps in uses))
+    multiply = form | {"plan": plan, "operands": operands, "weight_type": weights.dtype}
+    dot = {"dot": Routine("dot", "kernels/dot.c.j2", form)} if plan.pairing else {}
+    calls = {
+        "stage": Routine("stage_plane", "kernels/stage_plane.c.j2", form, calls=pair),
+        "multiply": Routine("depthwise", "kernels/depthwise_tiles.c.j2", multiply, calls=pair | dot),
+        "finish": finish.routine,
+    }
+    parameters = {"plan": plan, "result": node.tensor, "finish": finish, "spans": build.spans(op)}
+    calls |= pair | (sink.calls if sink else {})
+    return Kernel("kernels/depthwise.c.j2", parameters, {"weights": weights} | finish.tables, calls, plan.scratch.size)
