@@ -258,4 +258,4 @@ def sampling(positions: Array, length: int) -> ir.Sampling:
     """Linear between neighbours, and flat beyond the ends."""
     positions = np.clip(positions, 0, length - 1)
     low = positions.astype(np.int64)
-    return ir.Sampling(low, np.minimum(low + 1, length - 1), positions - low)
+    return ir.Sampling(low, positions - low)

@@ -91,11 +91,14 @@ class Requant:
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    """Along one axis: output[i] = (1 - fraction[i]) * input[low[i]] + fraction[i] * input[high[i]]."""
+    """Along one axis: output[i] = (1 - fraction[i]) * input[low[i]] + fraction[i] * input[low[i] + 1]."""
 
     low: Array
-    high: Array
     fraction: Array
+
+    @property
+    def high(self) -> Array:
+        return np.asarray(self.low + (self.fraction > 0))
 
     @property
     def exact_bits(self) -> int | None:

@@ -22,8 +22,8 @@ class Buffer:
 
 ORDERS: tuple[Callable[[Buffer], tuple[int, ...]], ...] = (
     lambda buffer: (-buffer.size,),
-    lambda buffer: (buffer.first_use == buffer.last_use, -buffer.size),
-    lambda buffer: (buffer.first_use == buffer.last_use, buffer.first_use),
+    lambda buffer: (-buffer.size * (1 + buffer.last_use - buffer.first_use),),
+    lambda buffer: (buffer.first_use,),
 )
 
 
@@ -37,6 +37,12 @@ def arena_size(buffers: Sequence[Buffer], offsets: Sequence[int]) -> int:
 
 def plan_offsets(buffers: Sequence[Buffer]) -> list[int]:
     return min((_place(buffers, order) for order in ORDERS), key=lambda offsets: arena_size(buffers, offsets))
+
+
+def free_gaps(held: Sequence[tuple[int, int]], limit: int) -> dict[int, int]:
+    """The size of each gap by its offset, below `limit` and around these sorted (offset, size)."""
+    starts, ends = [0, *(offset + size for offset, size in held)], [*(offset for offset, _ in held), limit]
+    return {start: end - start for start, end in zip(starts, ends, strict=True)}
 
 
 def _place(buffers: Sequence[Buffer], order: Callable[[Buffer], tuple[int, ...]]) -> list[int]:

@@ -6,11 +6,14 @@ from codegen import ir
 from codegen.ir import Graph, Node
 from codegen.kernels import lower
 from codegen.kernels.kernel import Context, Kernel
-from codegen.memory import Buffer, aligned, arena_size, plan_offsets
+from codegen.memory import Buffer, aligned, arena_size, free_gaps, plan_offsets
 from codegen.passes.layout import storage
 from targets.cores import Isa
 
-SCRATCH_ALLOWANCE = 3584  # bytes that kernels may add to the largest set of live tensors
+SCRATCH_ALLOWANCE = 3712  # bytes that kernels may add to the largest set of live tensors
+MOST_RETURNED = 16384
+VARIANT_SHARE = 0.015  # of the time of the whole network
+CYCLES_PER_MAC = {Isa.DSP: 1.3, Isa.V7M: 2.2, Isa.V6M: 3.2, Isa.PORTABLE: 5}
 POINTWISE = (ir.Clip, ir.Unary, ir.Table, ir.Softmax, ir.Binary)
 
 
@@ -37,31 +40,53 @@ def plan_program(graph: Graph, isa: Isa, aligned_inputs: bool = False) -> Progra
     nodes = [node for node in graph.nodes if node.inputs and not isinstance(node.op, ir.VIEWS)]
     arguments = _named(graph.inputs, "input") | _named(tuple(map(storage, graph.outputs)), "output")
     owners, tensors = _lifetimes(nodes, arguments)
+    places = dict(zip(tensors, plan_offsets(list(tensors.values())), strict=True))
+    arena_bytes = arena_size(list(tensors.values()), list(places.values()))
     live = [
-        sum(aligned(buffer.size) for buffer in tensors.values() if buffer.first_use <= step <= buffer.last_use)
+        sorted(
+            (places[owner], aligned(buffer.size))
+            for owner, buffer in tensors.items()
+            if buffer.first_use <= step <= buffer.last_use
+        )
         for step in range(len(nodes))
     ]
-    # Kernels may also have back a part of what fusion saved.
-    unfused = [
-        held + node.op.between.nbytes // 4
-        for node, held in zip(nodes, live, strict=True)
-        if isinstance(node.op, ir.Fused)
-    ]
-    limit = max([*live, *unfused]) + SCRATCH_ALLOWANCE
-    kernels = [
-        lower(node, Context(isa, limit - held, aligned_inputs or storage(node.source) in owners, node in owners))
-        for node, held in zip(nodes, live, strict=True)
-    ]
-    buffers = [*tensors.values(), *(Buffer(kernel.scratch_bytes, step, step) for step, kernel in enumerate(kernels))]
-    offsets = plan_offsets(buffers)
-    places = dict(zip(tensors, offsets, strict=False))
-    layers = (
-        Layer(node, kernel, offset, held + kernel.scratch_bytes)
-        for node, kernel, offset, held in zip(nodes, kernels, offsets[len(tensors) :], live, strict=True)
-    )
+    limit = _arena_limit(nodes, [sum(size for _, size in held) for held in live], arena_bytes)
+    price = VARIANT_SHARE * CYCLES_PER_MAC[isa] * sum(map(count_macs, nodes))
+    layers: dict[Node, Layer] = {}
+    # The heaviest layers choose first, and the others then prefer the same inner loops.
+    for node, held in sorted(zip(nodes, live, strict=True), key=lambda pair: -count_macs(pair[0])):
+        gaps, variants = free_gaps(held, limit), frozenset(layer.kernel.variant for layer in layers.values())
+        aligned_ends = aligned_inputs or storage(node.source) in owners, node in owners
+        kernel = lower(node, Context(isa, max(gaps.values()), *aligned_ends, variants, price))
+        offset = next((start for start, size in gaps.items() if size >= kernel.scratch_bytes), max(gaps))
+        arena_bytes = max(arena_bytes, offset + aligned(kernel.scratch_bytes))
+        layers[node] = Layer(node, kernel, offset, sum(size for _, size in held) + kernel.scratch_bytes)
     constants = tuple(node for node in graph.nodes if isinstance(node.op, ir.Constant))
     in_arena = {node: places[owner] for node, owner in owners.items()}
-    return Program(graph, tuple(layers), arguments, constants, in_arena, arena_size(buffers, offsets))
+    return Program(graph, tuple(layers[node] for node in nodes), arguments, constants, in_arena, arena_bytes)
+
+
+def count_macs(node: Node) -> int:
+    match node.op:
+        case ir.Conv(weights):
+            return int(weights[0].size * node.tensor.size)
+        case ir.Fused(conv, between):
+            return int(conv.weights[0].size * between.size)
+        case ir.MatMul():
+            return node.source.tensor.shape[-1] * node.tensor.size
+    return 0
+
+
+def _arena_limit(nodes: list[Node], live_bytes: list[int], tensor_bytes: int) -> int:
+    """How far scratch may grow the arena: by the allowance, and by a part of what fusion saved."""
+    peak = max(live_bytes)
+    unfused = [
+        held + node.op.between.nbytes
+        for node, held in zip(nodes, live_bytes, strict=True)
+        if isinstance(node.op, ir.Fused)
+    ]
+    saved = max([peak, *unfused]) - peak
+    return max(peak + min(saved // 2, MOST_RETURNED) + SCRATCH_ALLOWANCE, tensor_bytes)
 
 
 def _named(nodes: tuple[Node, ...], stem: str) -> dict[Node, str]:

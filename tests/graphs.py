@@ -17,9 +17,8 @@ def int8_input(rng, shape):
 def upsampling(length, count, linear=True):
     position = np.arange(count) * length // count
     if linear:
-        position = np.clip((np.arange(count) + 0.5) * length / count - 0.5, 0, length - 1)
-    low = position.astype(int)
-    return ir.Sampling(low, np.minimum(low + 1, length - 1), position - low)
+        position = (np.arange(count) + 0.5) * length / count - 0.5
+    return build.sampling(position, length)
 
 
 def random_conv(rng, node, filters, kernel=(1, 1), weights=None, scales=None, **geometry):

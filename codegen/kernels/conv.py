@@ -7,17 +7,17 @@ import numpy as np
 from codegen import ir
 from codegen.ir import Array, Node
 from codegen.kernels.blend import blend_routine
-from codegen.kernels.conv_plan import Plan, plan_convolution
+from codegen.kernels.conv_plan import SHORT_GROUPS, Plan, plan_convolution
 from codegen.kernels.finish import finish_step
 from codegen.kernels.kernel import Context, Kernel, Routine, index_table, narrowest, routine_name
 from codegen.kernels.moves import copy_routine, fill_routine
 from codegen.kernels.patches import Patches
-from codegen.kernels.schemes import FloatRows, PackedScheme, Scheme, Tile, integer_schemes
+from codegen.kernels.schedule import REGISTERS
+from codegen.kernels.schemes import CONV_SCHEMES, FloatRows, PackedScheme, Scheme, Tile, usable_schemes
 from codegen.kernels.sink import Sink
 from targets.cores import Isa
 
-REGISTERS = (*(f"r{number}" for number in range(2, 13)), "lr")
-LOOP_STATE = ("w_end", "entry", "sums", "x_end", "w_start", "stride", "x_start", "w_bytes", "filter_tiles")
+LOOP_STATE = ("w_end", "w_start", "x_end", "sums", "entry", "stride", "x_start", "w_bytes", "filter_tiles")
 
 
 def lower_conv(
@@ -27,17 +27,18 @@ def lower_conv(
     source = node.source.tensor
     taps = op.kernel[0] if op.upsampling else 1
     matrix = op.weights.reshape(len(op.weights) * taps, -1)
-    schemes: list[Scheme] = integer_schemes(context.isa) if op.requant else [FloatRows(context.isa)]
+    tuned = usable_schemes(CONV_SCHEMES, context.isa, matrix) if op.requant else []
+    schemes: list[Scheme] = [*tuned] or [Scheme(context.isa) if op.requant else FloatRows(context.isa)]
     blended = node.tensor.shape[1] if op.upsampling else 0
     patches = Patches.of(node, op, context, window)
     plan = plan_convolution(Plan(patches, matrix, taps, blended, sink, schemes[0], Tile(1, 1)), schemes)
     scheme, zero_point = plan.scheme, source.zero_point
 
-    tables = {"weights": _encoded_weights(plan)}
+    tables = _weight_tables(plan)
     pack, offsets = _pack_routine(plan)
     if offsets is not None:
         tables["offsets"] = offsets
-    calls = {"pack": pack, "gemm": _gemm_routine(scheme, plan.tile, tables["weights"].dtype)}
+    calls = {"pack": pack, "gemm": _gemm_routine(plan, tables["weights"].dtype)}
     if plan.patches.staged:
         helpers = {"copy": copy_routine(source.dtype, context.isa), "fill": fill_routine(source.dtype, context.isa)}
         calls["stage"] = Routine(f"stage_{source.dtype}", "kernels/stage.c.j2", {"dtype": source.dtype}, calls=helpers)
@@ -56,7 +57,7 @@ def lower_conv(
         surplus, sum_shift = per_tap.sum(axis=1) << (op.upsampling.exact_bits or 0), 0
     finish = finish_step(node, op, surplus, sum_shift, context.isa)
 
-    if window != (1, 1):
+    if plan.tile_window < patches.window_size:
         calls["maxima"] = Routine(
             "maxima", "kernels/maxima.c.j2", {"size": patches.window_size, "integer": bool(op.requant)}
         )
@@ -70,17 +71,20 @@ def lower_conv(
         "ragged": any(rows * patches.row_positions % plan.tile.positions for rows in (plan.band_rows, patches.rows)),
     }
     calls |= {"finish": finish.routine} | (sink.calls if sink else {})
-    return Kernel("kernels/conv.c.j2", parameters, tables | finish.tables, calls, plan.scratch.size)
+    return Kernel("kernels/conv.c.j2", parameters, tables | finish.tables, calls, plan.scratch.size, plan.variant)
 
 
 def _row_sums(matrix: Array, op: ir.Conv) -> Array:
     return np.asarray(matrix.sum(axis=1, dtype=np.int64 if op.requant else np.float64))
 
 
-def _encoded_weights(plan: Plan) -> Array:
+def _weight_tables(plan: Plan) -> dict[str, Array]:
     blocks = range(0, plan.chunked_matrix.shape[1], plan.block_filters)
     parts = [chunk[first : first + plan.block_filters] for first in blocks for chunk in plan.chunked_matrix]
-    return narrowest(np.concatenate([plan.scheme.encode(part, plan.tile) for part in parts]))
+    tables = {"weights": narrowest(np.concatenate([plan.scheme.encode(part, plan.tile) for part in parts]))}
+    if corrections := [found for part in parts if (found := plan.scheme.corrections(part, plan.tile)) is not None]:
+        tables["corrections"] = np.concatenate(corrections)
+    return tables
 
 
 def _pack_routine(plan: Plan) -> tuple[Routine, Array | None]:
@@ -105,19 +109,22 @@ def _pack_routine(plan: Plan) -> tuple[Routine, Array | None]:
     return Routine(name, "kernels/pack.c.j2" if scheme.packed else "kernels/pack_rows.c.j2", parameters), offsets
 
 
-def _gemm_routine(scheme: Scheme, tile: Tile, weight_type: np.dtype[Any]) -> Routine:
+def _gemm_routine(plan: Plan, weight_type: np.dtype[Any]) -> Routine:
+    scheme, tile = plan.scheme, plan.tile
     name, parameters = f"gemm_{scheme.name}_{tile}", {"scheme": scheme, "tile": tile, "weight_type": weight_type}
     if not isinstance(scheme, PackedScheme):
         return Routine(name, "kernels/gemm_rows.c.j2", parameters)
-    operands = scheme.operand_registers(tile)
-    spare = REGISTERS[operands + tile.sums :]
+    operands, corrected = scheme.operand_registers(tile), scheme.name == "floored"
+    spare, state = REGISTERS[operands + tile.sums :], LOOP_STATE + ("corrections",) * corrected
     allocation = {
         "schedule": scheme.schedule(tile),
         "unroll": scheme.unroll(tile),
+        "groups": plan.groups if plan.groups <= SHORT_GROUPS else None,
+        "window": plan.tile_window,
+        "corrected": corrected,
         "operands": REGISTERS[:operands],
         "sums": REGISTERS[operands : operands + tile.sums],
-        "in_register": dict(zip(LOOP_STATE, spare, strict=False)),
-        "on_stack": {name: 4 * slot for slot, name in enumerate(LOOP_STATE[len(spare) :])},
-        "thumb1": scheme.isa is Isa.V6M,
+        "in_register": dict(zip(state, spare, strict=False)),
+        "on_stack": {name: 4 * slot for slot, name in enumerate(state[len(spare) :])},
     }
     return Routine(name, "kernels/gemm.c.j2", parameters | allocation, "kernels/gemm.S.j2")

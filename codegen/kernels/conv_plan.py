@@ -8,7 +8,7 @@
 Patches too long for the budget, or for a scheme's 32-bit sums, are cut into chunks whose sums are added up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import lcm
@@ -16,14 +16,17 @@ from math import lcm
 import numpy as np
 
 from codegen.ir import Array
-from codegen.kernels.kernel import Scratch, band_heights, ceil_div, choose, round_up
+from codegen.kernels.kernel import Scratch, band_heights, ceil_div, choose, in_chunks, round_up
 from codegen.kernels.patches import Patches
 from codegen.kernels.schemes import Scheme, Tile
 from codegen.kernels.sink import Sink
+from targets.cores import Isa
 
 BLOCK_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # tiles in a block of positions
 # Cycles, from profiles on the emulator. They only rank plans, so rough figures do.
 TILE_CYCLES, CALL_CYCLES, FILTER_CYCLES, WIDEN_CYCLES, PACK_CYCLES = 20, 70, 35, 9, 9
+MAXIMUM_CYCLES = 4
+SHORT_GROUPS = 3  # a patch of so few gets a loop of its own, without any counting
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ class Plan:
     sink: Sink | None
     scheme: Scheme
     tile: Tile
+    corrections: int = 0
     chunks: int = 1
     band_rows: int = 1
     block_positions: int = 1
@@ -45,21 +49,32 @@ class Plan:
         """In one chunk."""
         return ceil_div(self.matrix.shape[1], self.scheme.group * self.chunks)
 
+    @property
+    def tile_window(self) -> int:
+        """How many positions' sums the tile itself reduces to their maximum."""
+        size = self.patches.window_size
+        whole = self.scheme.packed and self.chunks == 1 and self.tile.positions % size == 0
+        return size if whole and self.scheme.isa is not Isa.V6M else 1
+
+    @property
+    def variant(self) -> Hashable:
+        """Plans that agree on this share their inner loop."""
+        return self.scheme.name, self.tile, self.tile_window, self.groups if self.groups <= SHORT_GROUPS else None
+
     @cached_property
     def chunked_matrix(self) -> Array:
         """(chunk, filter, input), padded with zeros to whole tiles and groups."""
-        filters, inputs = self.matrix.shape
-        extra_inputs = self.chunks * self.groups * self.scheme.group - inputs
-        padded = np.pad(self.matrix, ((0, -filters % self.tile.filters), (0, extra_inputs)))
-        return padded.reshape(len(padded), self.chunks, -1).swapaxes(0, 1)
+        return in_chunks(
+            np.pad(self.matrix, ((0, -len(self.matrix) % self.tile.filters), (0, 0))), self.chunks, self.scheme.group
+        )
 
     @property
     def scratch(self) -> Scratch:
-        scheme, sums = self.scheme, 4 * self.block_filters * self.block_positions
+        scheme, sums = self.scheme, 4 * self.block_filters * self.block_positions // self.tile_window
         return Scratch(
             staged=self.patches.staging_bytes(self.band_rows),
             starts=4 * self.block_positions,
-            packed=self.block_positions * (scheme.header_bytes + self.groups * scheme.input_bytes),
+            packed=self.block_positions * self.groups * scheme.input_bytes,
             widened=self.block_filters * self.groups * scheme.widened_bytes,
             sums=sums,
             totals=sums if self.chunks > 1 else 0,
@@ -69,9 +84,13 @@ class Plan:
 
     @property
     def cycles(self) -> float:
-        bands, band_positions = self.patches.rows / self.band_rows, self.band_rows * self.patches.row_positions
-        blocks = bands * ceil_div(band_positions, self.block_positions)
-        position_tiles = bands * ceil_div(band_positions, self.tile.positions)
+        whole_bands, last_rows = divmod(self.patches.rows, self.band_rows)
+        bands = whole_bands + bool(last_rows)
+        blocks, position_tiles = (
+            whole_bands * ceil_div(self.band_rows * self.patches.row_positions, size)
+            + ceil_div(last_rows * self.patches.row_positions, size)
+            for size in (self.block_positions, self.tile.positions)
+        )
         filters, groups = round_up(len(self.matrix), self.tile.filters), self.groups * self.chunks
         filter_blocks = ceil_div(filters, self.block_filters)
         tile = groups * self.scheme.group_cycles(self.tile) + self.chunks * (TILE_CYCLES + 2 * self.tile.sums)
@@ -81,6 +100,13 @@ class Plan:
         return (
             position_tiles * filters // self.tile.filters * tile
             + pack * (filter_blocks if self.chunks > 1 else 1)
+            + position_tiles * self.corrections * (10 + 2 * self.tile.positions)
+            + position_tiles
+            * self.tile.positions
+            * filters
+            * MAXIMUM_CYCLES
+            * (self.tile_window < self.patches.window_size)
+            + self.patches.context.variant_price * (self.variant not in self.patches.context.variants)
             + self.patches.staging_bytes(self.band_rows) * bands
             + (bands * 2 * CALL_CYCLES if self.patches.staged or self.sink else 0)
             + blocks * (filters * per_filter + calls * CALL_CYCLES)
@@ -88,25 +114,19 @@ class Plan:
 
     @property
     def sums_fit(self) -> bool:
-        if not self.scheme.sum_shift:
-            return True
-        rows = self.chunked_matrix.reshape(-1, self.chunked_matrix.shape[2])
-        reach = np.abs(rows.astype(np.int64)).sum(axis=1) << (7 + self.scheme.sum_shift)
-        return bool((reach + np.abs(self.scheme.sum_offsets(rows))).max() < 2**31)
+        return not self.scheme.sum_shift or all(map(self.scheme.sums_fit, self.chunked_matrix))
 
 
 def plan_convolution(base: Plan, schemes: list[Scheme]) -> Plan:
     """`base` says what to compute; its scheme, tile and blocks are chosen here."""
     budget = base.patches.context.scratch_budget
     padded = np.pad(base.matrix, ((0, 0), (0, -base.matrix.shape[1] % 4)))
-    usable = [scheme for scheme in schemes if scheme.accepts(padded)]
-    if any(scheme.packed for scheme in usable):
-        usable = [scheme for scheme in usable if scheme.packed]
+    starts = [replace(base, scheme=scheme, corrections=scheme.correction_count(padded)) for scheme in schemes]
     plans = [
         (plan.scratch.size, plan.cycles, plan)
-        for scheme in usable
-        for tile in scheme.tiles
-        for plan in _blockings(replace(base, scheme=scheme, tile=tile), budget)
+        for start in starts
+        for tile in start.scheme.tiles
+        for plan in _blockings(replace(start, tile=tile), budget)
     ]
     return choose(plans, budget)
 

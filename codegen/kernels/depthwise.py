@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +26,12 @@ from codegen.kernels.kernel import (
     narrowest,
     round_up,
 )
+from codegen.kernels.schedule import REGISTERS, Instruction, schedule
 from codegen.kernels.sink import Sink
 from targets.cores import Isa
 
 MOST_PRODUCTS = 40  # in one tile, unless even the smallest has more
+MOST_PAIRS = 48  # of weights, on the stack
 CHANNEL_CYCLES, LINE_CYCLES, TILE_CYCLES, STAGE_CYCLES, PRODUCT_CYCLES = 200, 20, 10, 4, 3
 
 
@@ -123,14 +126,60 @@ def lower_depthwise(node: Node, op: ir.Conv, context: Context, sink: Sink | None
     finish = finish_step(node, op, surplus, 0, context.isa)
     form = {"pairing": plan.pairing, "dtype": source.dtype}
     pair = {"pair": Routine("pair", "kernels/pair.c.j2", form)} if plan.pairing else {}
-    operands = list(dict.fromkeys(taps for uses in plan.products.values() for _, taps in uses))
-    multiply = form | {"plan": plan, "operands": operands, "weight_type": weights.dtype}
-    dot = {"dot": Routine("dot", "kernels/dot.c.j2", form)} if plan.pairing else {}
+    # Along a row, or down a single band, every line has the same padding.
+    reach = (node.tensor.shape[1 + plan.along] - 1) * op.strides[plan.along] + build.spans(op)[plan.along]
+    count = max(min(source.shape[1 + plan.along], reach - op.pads[plan.along]), 0)
+    fixed = (op.pads[plan.along], count) if plan.along or plan.band_rows == node.tensor.shape[1] else None
+    stage = form | {"fixed": fixed, "step": source.shape[3] * (1 if plan.along else source.shape[2])}
     calls = {
-        "stage": Routine("stage_plane", "kernels/stage_plane.c.j2", form, calls=pair),
-        "multiply": Routine("depthwise", "kernels/depthwise_tiles.c.j2", multiply, calls=pair | dot),
+        "stage": Routine("stage_plane", "kernels/stage_plane.c.j2", stage, calls=pair),
+        "multiply": _multiply_routine(plan, form | {"weight_type": weights.dtype}, pair, context.isa),
         "finish": finish.routine,
     }
     parameters = {"plan": plan, "result": node.tensor, "finish": finish, "spans": build.spans(op)}
     calls |= pair | (sink.calls if sink else {})
     return Kernel("kernels/depthwise.c.j2", parameters, {"weights": weights} | finish.tables, calls, plan.scratch.size)
+
+
+def _multiply_routine(plan: Plan, form: dict[str, Any], pair: dict[str, Routine], isa: Isa) -> Routine:
+    operands = list(dict.fromkeys(taps for uses in plan.products.values() for _, taps in uses))
+    parameters = form | {"plan": plan, "pairs": operands}
+    near = (
+        4 * max(*plan.products, plan.tile * plan.result.shape[2], plan.pitch * plan.op.strides[1 - plan.along]) < 4096
+    )
+    if plan.pairing and isa is not Isa.V6M and near and form["weight_type"] == ir.INT8 and len(operands) <= MOST_PAIRS:
+        registers = REGISTERS[: 12 - plan.tile]
+        # Without room for all its pairs of weights, a tile loads each again at every use.
+        for reuse in (True, False):
+            program, order = _program(plan, operands, reuse)
+            if found := schedule(program, len(registers), True):
+                parameters |= {
+                    "schedule": found,
+                    "order": order,
+                    "operands": registers,
+                    "sums": REGISTERS[-plan.tile :],
+                }
+                return Routine("depthwise", "kernels/depthwise_tiles.c.j2", parameters, "kernels/depthwise_tiles.S.j2")
+    dot = {"dot": Routine("dot", "kernels/dot.c.j2", {"pairing": plan.pairing})} if plan.pairing else {}
+    return Routine("depthwise", "kernels/depthwise_tiles.c.j2", parameters, calls=pair | dot)
+
+
+def _program(
+    plan: Plan, operands: list[tuple[int | None, ...]], reuse: bool
+) -> tuple[tuple[Instruction, ...], list[int]]:
+    """Returns which pair of weights each load of their stream takes, too."""
+    program: list[Instruction] = []
+    order: list[int] = []
+    for index, uses in enumerate(plan.products.values()):
+        for output, taps in uses:
+            if not reuse or operands.index(taps) not in order:
+                order.append(operands.index(taps))
+            reads = (f"x{index}", f"w{operands.index(taps) if reuse else len(order) - 1}")
+            if plan.pairing == "dual":
+                program.append(Instruction("smlad", reads, sum=output))
+            else:  # without the second tap there is no bottom half, and so no borrow
+                fold = Instruction(
+                    "add_floor" if taps[1] is None else "add_top", (f"product{len(program)}",), sum=output
+                )
+                program += [Instruction("mul", reads, fold.reads[0]), fold]
+    return tuple(program), order

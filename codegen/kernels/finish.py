@@ -1,6 +1,7 @@
 """The last step of a layer: from sums to clamped outputs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,55 +30,58 @@ def scale_pairs(requant: Requant) -> Array:
     return np.stack([requant.multiplier, requant.shift], axis=-1).astype(np.int32)
 
 
+def tuned_form(node: Node, op: ir.Conv, isa: Isa) -> dict[str, Any] | None:
+    """What the assembly needs to know of a layer's requantization, or None where only the C can do it."""
+    assert op.requant
+    requant, (low, high), reach = op.requant, op.bounds, _reach(op)
+    if reach >= 2**31:
+        raise CompileError(f"{node.origin}: its sums can overflow 32 bits")
+    twice = requant.rounding is Rounding.TFLITE
+    if isa is Isa.PORTABLE or reach >= TUNED_SUM_LIMIT or not np.isin(requant.shift, TUNED_SHIFTS).all():
+        return None
+    if not twice and _has_ties(requant):
+        return None
+    floored = low >= requant.zero_point  # then the clamp hides how negative sums round
+    return {"twice": twice, "signed": twice and not floored, "floored": floored, "low": int(low), "high": int(high)}
+
+
+def sum_gain(isa: Isa) -> int:
+    """A long multiply keeps the top 32 of 63 bits, so the assembly that has one works on twice the sum."""
+    return 1 if isa is Isa.V6M else 2
+
+
+def channel_tables(op: ir.Conv, bias: Array) -> dict[str, Array]:
+    assert op.requant
+    scales = scale_pairs(op.requant)
+    return {"bias": bias.astype(np.int32), "scales": scales[:1] if (scales == scales[0]).all() else scales}
+
+
 def finish_step(node: Node, op: ir.Conv, surplus: Array, sum_shift: int, isa: Isa) -> Finish:
     """The sums hold each filter's true products times 2**sum_shift, plus its `surplus`."""
-    low, high = op.bounds
-    if not (requant := op.requant):
-        routine = Routine("finish_float", "kernels/finish_float.c.j2", {"bounds": op.bounds})
-        return Finish(routine, {"bias": op.bias.astype(np.float32)})
-
-    reach = _reach(op)
-    # A filter whose every sum rounds to zero needs no shift that the tuned kernels lack.
-    vanishes = (requant.shift >= TUNED_SHIFTS.stop) & (reach < 2.0 ** (requant.shift - 33))
-    requant = replace(requant, multiplier=requant.multiplier * ~vanishes, shift=np.where(vanishes, 32, requant.shift))
-    if reach.max() >= 2**31:
-        raise CompileError(f"{node.origin}: its sums can overflow 32 bits")
-    scales = scale_pairs(requant)
-    shared = bool((scales == scales[0]).all())
-    rounds_twice = requant.rounding is Rounding.TFLITE
-    variants = {
-        "twice": rounds_twice,
-        "signed": rounds_twice and low < requant.zero_point,  # otherwise the clamp hides how negatives round
-        "shared": shared,
-        "shift": sum_shift,
-        "low": int(low),
-        "high": int(high),
-    }
-    tuned = (
-        isa is not Isa.PORTABLE
-        and reach[~vanishes].max(initial=0) < TUNED_SUM_LIMIT
-        and (rounds_twice or not _has_ties(requant))
-    )
-    tuned = tuned and all(shift in TUNED_SHIFTS for shift in requant.shift.tolist())
-    assembly, bias = None, op.bias - (surplus >> sum_shift)
-    if tuned and isa is Isa.V6M:
-        assembly = "kernels/finish_thumb1.S.j2"
-        variants["floored"] = low >= requant.zero_point
-    elif tuned:
-        # The long multiply keeps the top 32 of 63 bits, so this kernel works on twice the sum.
-        assembly, bias = "kernels/finish_thumb2.S.j2", 2 * op.bias - (2 * surplus >> sum_shift)
-        variants["single"] = node.tensor.size == len(op.bias)
-    calls = {} if tuned else {"requantize": requantize_routine(requant.rounding)}
-    routine = Routine("finish", "kernels/finish.c.j2", variants | {"isa": isa}, assembly, calls)
-    tables = {"bias": bias.astype(np.int32), "scales": scales[:1] if shared else scales}
-    return Finish(routine, tables, requant.zero_point, shared)
+    if not op.requant:
+        return Finish(
+            Routine("finish_float", "kernels/finish_float.c.j2", {"bounds": op.bounds}),
+            {"bias": op.bias.astype(np.float32)},
+        )
+    form = tuned_form(node, op, isa)
+    gain = sum_gain(isa) if form else 1
+    tables = channel_tables(op, gain * op.bias - (gain * surplus >> sum_shift))
+    parameters = {"form": form, "bounds": op.bounds, "shift": sum_shift, "shared": len(tables["scales"]) == 1}
+    if form:
+        assembly = "kernels/finish_thumb1.S.j2" if isa is Isa.V6M else "kernels/finish_thumb2.S.j2"
+        routine = Routine("finish", "kernels/finish.c.j2", parameters, assembly)
+    else:
+        routine = Routine(
+            "finish", "kernels/finish.c.j2", parameters, calls={"requantize": requantize_routine(op.requant.rounding)}
+        )
+    return Finish(routine, tables, op.requant.zero_point, len(tables["scales"]) == 1)
 
 
-def _reach(op: ir.Conv) -> Array:
+def _reach(op: ir.Conv) -> int:
     """A bound on every sum on the way to an output: stored inputs and their zero point each reach 128."""
     gain = 2 ** (op.upsampling.exact_bits or 0) if op.upsampling else 1
     weights = np.abs(op.weights.astype(np.int64)).sum(axis=(1, 2, 3))
-    return np.asarray(np.abs(op.bias) + 512 * gain * weights)
+    return int((np.abs(op.bias) + 512 * gain * weights).max())
 
 
 def _has_ties(requant: Requant) -> bool:

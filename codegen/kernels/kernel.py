@@ -1,6 +1,6 @@
 """What a lowered node hands to the printer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -20,6 +20,8 @@ class Context:
     scratch_budget: int  # bytes that a kernel may use without growing the arena
     aligned_input: bool  # false for a caller's buffer
     aligned_output: bool
+    variants: frozenset[Hashable]  # those of other layers, whose code is there anyway
+    variant_price: float  # the cycles that another one, about 1 KB of flash, has to save
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Kernel:
     tables: Mapping[str, Array] = field(default_factory=dict)
     calls: Mapping[str, Routine] = field(default_factory=dict)
     scratch_bytes: int = 0
+    variant: Hashable = None
 
 
 class Scratch:
@@ -95,3 +98,9 @@ def narrowest(weights: Array) -> Array:
     """Signed weights need 16 bits only where they had a zero point."""
     fits = weights.dtype.kind == "i" and weights.min() >= -128 and weights.max() < 128
     return weights.astype(np.int8) if fits else weights
+
+
+def in_chunks(matrix: Array, chunks: int, group: int) -> Array:
+    """(filter, input) to (chunk, filter, input), padded with zeros to equal chunks of whole groups."""
+    padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % (chunks * group))))
+    return padded.reshape(len(matrix), chunks, -1).swapaxes(0, 1)

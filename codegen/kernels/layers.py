@@ -8,6 +8,7 @@ from codegen import ir
 from codegen.ir import Node
 from codegen.kernels.binary import binary_routine
 from codegen.kernels.conv import lower_conv
+from codegen.kernels.dense import lower_dense
 from codegen.kernels.depthwise import lower_depthwise
 from codegen.kernels.kernel import Context, Kernel
 from codegen.kernels.pool import pool_routine
@@ -17,6 +18,8 @@ LARGEST_WINDOW = 16
 
 
 def lower_layer(node: Node, op: ir.Conv, context: Context, sink: Sink | None = None) -> Kernel:
+    if not sink and (dense := lower_dense(node, op, context)):
+        return dense
     return (lower_depthwise if op.groups > 1 else lower_conv)(node, op, context, sink)
 
 

@@ -5,22 +5,31 @@ import numpy as np
 from codegen import ir
 from codegen.fixed_point import fixed
 from codegen.ir import Node
-from codegen.kernels.kernel import Context, Kernel, index_table
+from codegen.kernels.kernel import Context, Kernel, Routine, index_table
 from targets.cores import Isa
 
 
 def lower_resize(node: Node, op: ir.Resize, context: Context) -> Kernel:
-    _, _, width, channels = node.source.tensor.shape
-    tables, bits = {}, {}
-    for name, sampling, stride in (("rows", op.rows, width * channels), ("columns", op.columns, channels)):
-        bits[name] = ir.RESIZE_BITS if sampling.exact_bits is None else sampling.exact_bits
-        starts = np.stack([sampling.low, sampling.high][: 1 + bool(bits[name])], axis=1) * stride
-        tables[name] = index_table(starts)
-        if bits[name] and node.tensor.dtype == ir.INT8:
-            tables[f"{name}_weights"] = fixed(sampling.fraction, bits[name]).astype(np.int16)
-        elif bits[name]:
-            tables[f"{name}_weights"] = sampling.fraction.astype(np.float32)
+    _, height, width, channels = node.source.tensor.shape
+    integer, tables, bits = node.tensor.dtype == ir.INT8, {}, {}
+    for name, sampling, length in (("rows", op.rows, height), ("columns", op.columns, width)):
+        if length == len(sampling.low) == 1 and name == "columns":
+            continue
+        finest = ir.RESIZE_BITS if integer else 31 - length.bit_length()
+        bits[name] = finest if sampling.exact_bits is None else sampling.exact_bits
+        tables[name] = index_table((sampling.low << bits[name]) + fixed(sampling.fraction, bits[name]))
     # Four channels at once, in two words of 16-bit lanes.
     aligned = context.isa is not Isa.V6M or (context.aligned_input and context.aligned_output)
-    words = bool(node.tensor.dtype == ir.INT8 and context.isa is not Isa.PORTABLE and aligned and channels % 4 == 0)
-    return Kernel("kernels/resize.c.j2", {"bits": bits, "words": words and sum(bits.values()) <= 8}, tables)
+    words = integer and context.isa is not Isa.PORTABLE and aligned and channels % 4 == 0 and sum(bits.values()) <= 8
+    types = {name: table.dtype for name, table in tables.items()}
+    parameters = {
+        "bits": bits,
+        "words": words,
+        "types": types,
+        "dtype": node.tensor.dtype,
+        "rounding": op.rounding,
+        "zero_point": node.tensor.zero_point,
+    }
+    return Kernel(
+        "kernels/resize.c.j2", {}, tables, {"resize": Routine("resize", "kernels/resize_image.c.j2", parameters)}
+    )

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import product
 
 STREAMS = ("x", "w")
+REGISTERS = (*(f"r{number}" for number in range(2, 13)), "lr")  # r0 and r1 are the stream pointers
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Step:
     instruction: Instruction
     reads: list[int]
     writes: int | None
+    first_words: dict[str, int]  # the place in its stream of each stream's first load
+    opens_sum: bool
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,18 @@ def schedule(program: Sequence[Instruction], registers: int, streams_pipeline: b
     def loaded(counts: Sequence[int]) -> list[str]:
         return [f"{stream}{index}" for stream, count in zip(STREAMS, counts, strict=True) for index in range(count)]
 
-    def fits(index: int, counts: Sequence[int]) -> bool:
-        instruction = program[index]
-        known = loaded(counts) + [earlier.writes for earlier in program[:index] if earlier.writes]
-        live = [value for value in known if last_use[value] >= index]
+    # For each instruction: the loads that it needs, and the registers that it takes beside all that were loaded.
+    needed, others = [], []
+    for index, instruction in enumerate(program):
+        needed.append([max((int(v[1:]) + 1 for v in instruction.reads if v[0] == s), default=0) for s in STREAMS])
+        written = sum(bool(earlier.writes) for earlier in program[:index])
         extra = bool(instruction.writes) and all(last_use[value] > index for value in instruction.reads)
-        return set(instruction.reads) <= set(live) and len(live) + extra <= registers
+        others.append(written + extra - sum(last < index for last in last_use.values()))
+
+    def fits(index: int, counts: Sequence[int]) -> bool:
+        return (
+            counts[0] >= needed[index][0] and counts[1] >= needed[index][1] and sum(counts) + others[index] <= registers
+        )
 
     @cache
     def best(index: int, counts: tuple[int, ...]) -> tuple[float, tuple[tuple[int, ...], ...]]:
@@ -85,6 +94,8 @@ def schedule(program: Sequence[Instruction], registers: int, streams_pipeline: b
         if instruction.writes:
             # A dying operand comes first: ARMv6-M can only multiply in place.
             home[instruction.writes] = dead[0] if dead else min(set(range(registers)) - set(home.values()))
-        steps.append(Step(loads, instruction, reads, home.get(instruction.writes or "")))
+        first_words = {stream: count - len(loads[stream]) for stream, count in zip(STREAMS, counts, strict=True)}
+        opens_sum = all(earlier.sum != instruction.sum for earlier in program[:index])
+        steps.append(Step(loads, instruction, reads, home.get(instruction.writes or ""), first_words, opens_sum))
     cycles = int(overhead) + sum(words.values()) + sum(instruction.cycles for instruction in program)
     return Schedule(tuple(steps), cycles, words)

@@ -1,11 +1,11 @@
 """The ways to multiply a tile of filters by a tile of positions.
 
 A scheme is a pair: how weights and inputs are packed, and the instructions that consume them. `pack.c.j2` spells
-its inputs, and `gemm.S.j2` its instructions. Packed schemes work on groups of four inputs.
+its inputs, and `steps.j2` its instructions. Packed schemes work on groups of four inputs.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import ClassVar
 
@@ -38,17 +38,12 @@ class Scheme:
     packed: ClassVar[bool] = False
     group: ClassVar[int] = 1
     input_bytes: ClassVar[int] = 1  # of one position's packed group
-    header_bytes: ClassVar[int] = 0  # ahead of one position's groups
     widened_bytes: ClassVar[int] = 0  # of one filter's group, where weights are unpacked into scratch first
     sum_shift: ClassVar[int] = 0  # sums come out scaled by this power of two
 
     @property
     def tiles(self) -> tuple[Tile, ...]:
         return (Tile(2, 2), Tile(4, 1), Tile(1, 1))
-
-    def accepts(self, weights: Array) -> bool:
-        """`weights` is (filters, inputs), padded to whole groups."""
-        return True
 
     def encode(self, weights: Array, tile: Tile) -> Array:
         """(filters, inputs), padded to whole tiles and groups, in the order that the loop reads them."""
@@ -57,6 +52,17 @@ class Scheme:
     def sum_offsets(self, weights: Array) -> Array:
         """What each filter's scaled sum holds beside its products."""
         return np.zeros(len(weights), np.int64)
+
+    def sums_fit(self, weights: Array) -> bool:
+        reach = np.abs(weights.astype(np.int64)).sum(axis=1) << (7 + self.sum_shift) if self.sum_shift else 0
+        return bool((reach + np.abs(self.sum_offsets(weights))).max() < 2**31)
+
+    def corrections(self, weights: Array, tile: Tile) -> Array | None:
+        """The parts of weights that `encode` leaves out, if it can leave out any."""
+        return None
+
+    def correction_count(self, weights: Array) -> int:
+        return 0
 
     def group_cycles(self, tile: Tile) -> float:
         return 2 * tile.sums + 2 * (tile.filters + tile.positions) + 3
@@ -76,9 +82,12 @@ class PackedScheme(Scheme):
     packed = True
     group = 4
     input_bytes = 8
-    high_sums: ClassVar[bool] = False  # on ARMv6-M, whether the sums can live in r8 and up
+    header_bytes: ClassVar[int] = 0  # ahead of the groups
+    dense_registers: ClassVar[int] = 0  # left for operands beside a dense tile's sums; 0 where it has no dense form
+    dense_unroll: ClassVar[int] = 0  # the most groups in a trip
 
     def accepts(self, weights: Array) -> bool:
+        """`weights` is (filters, inputs), padded to whole groups."""
         return bool(weights.min() >= -128 and weights.max() < 128)
 
     def program(self, tile: Tile) -> Iterator[Instruction]:
@@ -86,9 +95,9 @@ class PackedScheme(Scheme):
 
     def operand_registers(self, tile: Tile) -> int:
         """Two registers are the stream pointers."""
-        if self.isa is Isa.V6M:
-            return 6 if self.high_sums else 6 - tile.sums
-        return min(12 - tile.sums, 6)
+        if tile.positions == 1:
+            return self.dense_registers
+        return 6 - tile.sums if self.isa is Isa.V6M else min(12 - tile.sums, 6)
 
     def schedule(self, tile: Tile) -> Schedule:
         found = schedule(tuple(self.program(tile)), self.operand_registers(tile), self.isa is not Isa.V6M)
@@ -97,7 +106,7 @@ class PackedScheme(Scheme):
 
     def unroll(self, tile: Tile) -> int:
         """Groups per trip. More would outgrow a 1 KB flash cache, or the reach of a Thumb-1 branch."""
-        return 4 if self.isa is not Isa.V6M or not self.high_sums else 2
+        return 8 if self.isa is Isa.DSP else 4
 
     def group_cycles(self, tile: Tile) -> float:
         return self.schedule(tile).cycles + 5 / self.unroll(tile)
@@ -118,10 +127,11 @@ class DualMultiply(PackedScheme):
 
     name = "dual"
     sum_shift = 8
+    dense_registers, dense_unroll = 6, 10
 
     @property
     def tiles(self) -> tuple[Tile, ...]:
-        return (Tile(2, 4), Tile(2, 3), Tile(3, 2), Tile(6, 1), Tile(4, 1))
+        return (Tile(2, 4), Tile(2, 3), Tile(3, 2))
 
     def accepts(self, weights: Array) -> bool:
         halfwords = self._halfwords(weights)
@@ -178,6 +188,76 @@ class TwoLanes(PackedScheme):
             yield Instruction("add_top", (both,), sum=f * tile.positions + p, cycles=2)
 
 
+class FlooredLanes(TwoLanes):
+    """Two lanes without the carry, which saves a cycle in three on a core that shifts for free.
+
+    With x0 + 129 in its place, the bottom half has the sign of w2, so every borrow is known beforehand. The top half
+    then overflows unless 2 |w0| + |w2| < 256. For the few pairs that break this, 64 of w0 is added on its own.
+    """
+
+    name = "floored"
+
+    @property
+    def tiles(self) -> tuple[Tile, ...]:
+        return (Tile(2, 3), Tile(3, 2), Tile(2, 4))
+
+    def accepts(self, weights: Array) -> bool:
+        return super().accepts(weights) and bool(weights.min() > -128)
+
+    @staticmethod
+    def _excess(weights: Array) -> Array:
+        """(filter, group, pair): the sign of the 64 that each w0 gives up, or 0."""
+        first, second = np.moveaxis(weights.astype(np.int64).reshape(len(weights), -1, 2, 2), 2, 0)
+        # Every 127th pair from the end gives it up too, so that the distance to the next always fits a byte.
+        stepping_stone = np.arange(first[0].size, 0, -1).reshape(-1, 2) % 127 == 0
+        return np.asarray(np.where(first < 0, -1, 1) * ((2 * np.abs(first) + np.abs(second) > 255) | stepping_stone))
+
+    def encode(self, weights: Array, tile: Tile) -> Array:
+        excess = np.pad(self._excess(weights), ((0, 0), (0, 0), (0, 2)))
+        return super().encode(weights - 64 * excess.reshape(weights.shape), tile)
+
+    def corrections(self, weights: Array, tile: Tile) -> Array | None:
+        """For each filter, a list that ends in 0: the pairs to step back from the last one, with that sign."""
+        lists = []
+        for row in self._excess(weights).reshape(len(weights), -1)[:, ::-1]:
+            places = np.flatnonzero(row)
+            lists += [row[places] * np.diff(places, prepend=-1), [0]]
+        return np.concatenate(lists).astype(np.int8)
+
+    def correction_count(self, weights: Array) -> int:
+        return int(np.count_nonzero(self._excess(weights)) + len(weights) // 2)
+
+    def sum_offsets(self, weights: Array) -> Array:
+        pairs = weights.astype(np.int64).reshape(len(weights), -1, 2, 2)
+        return np.asarray((129 * pairs[:, :, 0] - (pairs[:, :, 1] < 0)).sum(axis=(1, 2)))
+
+    def program(self, tile: Tile) -> Iterator[Instruction]:
+        for each in super().program(tile):
+            yield replace(each, kind="add_floor", cycles=1) if each.kind == "add_top" else each
+
+
+class MaskedLanes(TwoLanes):
+    """Two lanes for one position, straight from the stored bytes.
+
+    Each pair of inputs comes with an addend that takes the weights' 128 off again, and rounds.
+    """
+
+    name = "masked"
+    input_bytes, widened_bytes = 16, 0
+    dense_registers, dense_unroll = 7, 6
+
+    def encode(self, weights: Array, tile: Tile) -> Array:
+        return np.asarray(self.by_group(weights, tile)[..., [2, 3, 0, 1]] + 128, np.uint8).ravel().view("<u4")
+
+    def program(self, tile: Tile) -> Iterator[Instruction]:
+        for half, f in product(range(2), range(tile.filters)):
+            yield Instruction("mask", (f"w{f}",), f"lanes{half}_{f}", constant=8 * half)
+            yield Instruction(
+                "mla", (f"lanes{half}_{f}", f"x{2 * half}", f"x{2 * half + 1}"), f"product{half}_{f}", cycles=2
+            )
+            yield Instruction("add_floor", (f"product{half}_{f}",), sum=f)
+
+
 class ShiftedWords(PackedScheme):
     """For one position, where unpacking a weight would cost more than using it.
 
@@ -189,11 +269,7 @@ class ShiftedWords(PackedScheme):
     name = "shifted"
     input_bytes = 16
     header_bytes = 4
-    high_sums = True
-
-    @property
-    def tiles(self) -> tuple[Tile, ...]:
-        return (Tile(6, 1), Tile(4, 1))
+    dense_registers, dense_unroll = 6, 4
 
     def encode(self, weights: Array, tile: Tile) -> Array:
         return np.asarray(self.by_group(weights, tile) + 128, np.uint8).ravel().view("<u4")
@@ -208,10 +284,11 @@ class ShiftedWords(PackedScheme):
                 yield Instruction("add", (f"product{f}_{byte}",), sum=f)
 
 
-def integer_schemes(isa: Isa) -> list[Scheme]:
-    tuned = {
-        Isa.DSP: [DualMultiply, TwoLanes, ShiftedWords],
-        Isa.V7M: [TwoLanes, ShiftedWords],
-        Isa.V6M: [TwoLanes, ShiftedWords],
-    }
-    return [scheme(isa) for scheme in (*tuned.get(isa, []), Scheme)]
+SchemeTable = Mapping[Isa, Sequence[type[PackedScheme]]]
+CONV_SCHEMES: SchemeTable = {Isa.DSP: (DualMultiply, TwoLanes), Isa.V7M: (FlooredLanes, TwoLanes), Isa.V6M: (TwoLanes,)}
+DENSE_SCHEMES: SchemeTable = {Isa.DSP: (DualMultiply, MaskedLanes), Isa.V7M: (MaskedLanes,), Isa.V6M: (ShiftedWords,)}
+
+
+def usable_schemes(table: SchemeTable, isa: Isa, matrix: Array) -> list[PackedScheme]:
+    padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % 4)))
+    return [scheme for kind in table.get(isa, ()) if (scheme := kind(isa)).accepts(padded)]

@@ -35,14 +35,25 @@ def _expansion(node: Node) -> ir.Gather | None:
 
 
 def drop_dead_filters(node: Node) -> Node | None:
-    if not isinstance(op := node.op, ir.Conv) or not op.requant or op.groups > 1 or op.upsampling:
+    if not isinstance(op := node.op, ir.Conv) or not op.requant or op.upsampling:
         return None
     rows = op.weights.reshape(len(op.weights), -1).astype(np.int64)
     extremes = np.stack([rows * (limit - node.source.tensor.zero_point) for limit in (-128, 127)])
     sums = np.stack([extremes.min(axis=0).sum(axis=1), extremes.max(axis=0).sum(axis=1)]) + op.bias
     lowest, highest = np.clip(requantize(sums, op.requant), *op.bounds)
     kept = _whole_words(lowest != highest)
-    if (~kept).mean() < LEAST_SHARE:
+    if (faint := (lowest == highest) & (op.requant.shift > 48)).any():
+        # Training can leave a dead filter with a scale too small for any tuned kernel. A quarter gives the same constant.
+        multiplier, shift = np.where(faint, 2**30, op.requant.multiplier), np.where(faint, 32, op.requant.shift)
+        weights, bias = (
+            op.weights * ~faint.reshape(-1, 1, 1, 1),
+            np.where(faint, 4 * (lowest - op.requant.zero_point), op.bias),
+        )
+        return replace(
+            node,
+            op=replace(op, weights=weights, bias=bias, requant=replace(op.requant, multiplier=multiplier, shift=shift)),
+        )
+    if (~kept).mean() < LEAST_SHARE or op.groups > 1:
         return None
     return _expand(
         build.convolve(node.source, build.pick_filters(op, kept), node.origin, quant=node.tensor.quant), kept, lowest
