@@ -66,5 +66,8 @@ test)
     set -- run "$@"
     ;;
 esac
+for word in "$@"; do
+    case "$word" in *.[kK][eE][rR][aA][sS] | *.[hH]5 | *.hdf5) set_up tensorflow "[tensorflow]" ;; esac
+done
 set_up base
 exec "$venv/bin/modelzoo" "$@"

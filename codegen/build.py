@@ -46,6 +46,11 @@ def transpose(node: Node, axes: Sequence[int]) -> Node:
     return node.then(ir.Transpose(tuple(map(int, axes))), shape=shape, layout=None)
 
 
+def swap_last_axes(node: Node) -> Node:
+    *batch, rows, columns = range(len(node.tensor.shape))
+    return transpose(node, (*batch, columns, rows))
+
+
 def reshape(node: Node, shape: Sequence[int]) -> Node:
     """One length may be -1."""
     known = math.prod(int(length) for length in shape if length != -1)

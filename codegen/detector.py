@@ -15,7 +15,7 @@ from codegen.memory import aligned
 from codegen.passes import optimise, simplify
 from codegen.passes.rewrite import rebuild
 from codegen.printer import Printer
-from codegen.program import plan_program
+from codegen.program import Program, plan_program
 from feature_extraction.frames import join_windows, split_frames
 from feature_extraction.spec import FeatureSpec
 from targets.cores import Isa
@@ -27,7 +27,7 @@ CHANNELS_LAST = (0, 2, 3, 1)
 @dataclass(frozen=True, eq=False)
 class Detector:
     spec: FeatureSpec
-    sample_scale: float  # samples per sensor unit
+    sample_scale: Array  # samples per sensor unit, for each channel
     front_end: Graph  # one frame to its standardised features
     scorer: Graph  # a window of those to its sum of squared errors
     source: str  # what generated files say that they come from
@@ -48,18 +48,25 @@ class Detector:
         units = self.threshold / self.score_unit
         return min(math.floor(units), 2**31 - 1) if self.window.quant else float(np.float32(units))
 
-    def interpret(self, samples: Array) -> tuple[Array, Array]:
-        """The features, in the device's memory order, and the device's score of each window of (rows, channels)."""
+    def frames(self, samples: Array) -> Array:
+        """(rows, channels) to the front end's inputs."""
         limit = 2 ** (fixed_point.SAMPLE_BITS - 1)
-        frames = split_frames(self.spec, np.clip(samples, -limit, limit - 1))
-        features = np.stack([interpret(self.front_end, [frame.T])[0] for frame in frames])
-        windows = join_windows(self.spec, features)[:, None]
+        return split_frames(self.spec, np.clip(samples, -limit, limit - 1)).swapaxes(1, 2)
+
+    def windows(self, samples: Array) -> Array:
+        """(rows, channels) to the scorer's inputs."""
+        features = np.stack([interpret(self.front_end, [frame])[0] for frame in self.frames(samples)])
+        return join_windows(self.spec, features)[:, None]
+
+    def interpret(self, samples: Array) -> tuple[Array, Array]:
+        """The features, in the device's memory order, and the device's score of each window."""
+        windows = self.windows(samples)
         scores = np.concatenate([interpret(self.scorer, [window])[0] for window in windows])
         return np.stack([window.transpose(self.window.order).ravel() for window in windows]), scores
 
 
 def build_detector(
-    spec: FeatureSpec, sample_scale: float, scaling: Standardisation, autoencoder: Graph, source: str
+    spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, autoencoder: Graph, source: str
 ) -> Detector:
     """`autoencoder` maps a standardised float window to its reconstruction."""
     candidates = [_scorer(simplify(autoencoder), layout) for layout in (CHANNELS_LAST, None)]
@@ -84,12 +91,17 @@ def _scorer(autoencoder: Graph, layout: tuple[int, ...] | None) -> Graph:
     return optimise(Graph((window,), rebuild(whole, lambda node, _: window if node is entry else node).outputs))
 
 
+def detector_programs(detector: Detector, isa: Isa) -> dict[str, Program]:
+    """By the name of their function."""
+    graphs = {"front_end": detector.front_end, "scorer": detector.scorer}
+    return {f"{PREFIX}_{name}": plan_program(graph, isa, aligned_inputs=True) for name, graph in graphs.items()}
+
+
 def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
     """Returns the text of each file by its name."""
     spec = detector.spec
-    front_end, scorer = (
-        plan_program(graph, isa, aligned_inputs=True) for graph in (detector.front_end, detector.scorer)
-    )
+    programs = detector_programs(detector, isa)
+    front_end, scorer = programs.values()
     frame_bytes, features = detector.front_end.inputs[0].tensor.nbytes, detector.front_end.outputs[0].tensor
     # Where frames do not overlap, the network may use the frame's memory too.
     scorer_offset = frame_bytes if spec.hop < spec.frame_size else 0
@@ -101,8 +113,8 @@ def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
     if spec.frames_per_window > 1:
         calls["copy"] = copy_routine(features.dtype, isa)
     printer = Printer(PREFIX, isa, detector.source)
-    printer.add_program("front_end", front_end)
-    printer.add_program("scorer", scorer)
+    for function, program in programs.items():
+        printer.add_program(function.removeprefix(f"{PREFIX}_"), program)
     return printer.files(
         "detector",
         detector=detector,

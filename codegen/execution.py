@@ -1,94 +1,89 @@
 """Runs a detector's generated C: on this computer for its results, and on an emulated core for its cost."""
 
-import ctypes
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from codegen.detector import Detector, detector_library
+from codegen.detector import PREFIX, Detector, detector_library
 from codegen.ir import Array
 from codegen.render import render, write_files
-from targets.cores import Core, Isa
-from targets.emulator import Emulator
-from targets.toolchain import CrossCompiler, build_shared_library
+from targets.cores import CORES, Isa
+from targets.emulator import Cost, Emulator
+from targets.machine import Builder, Machine
 
 API = ("model_push", "model_init", "model_score")
 
 
 def probe_source() -> dict[str, str]:
-    return {"probe.c": render("library/probe.c.j2")}
+    return {"probe.c": render("library/detector_probe.c.j2", prefix=PREFIX)}
 
 
 def result_type(detector: Detector) -> np.dtype[np.void]:
     return np.dtype([("score", detector.scorer.outputs[0].tensor.dtype), ("ready", np.int32), ("anomaly", np.int32)])
 
 
-class HostDetector:
-    """The portable library, built in `folder` with any `extra` files, and loaded into this process."""
+def host_detector(detector: Detector, folder: Path) -> Machine:
+    """The portable library, built in `folder` and loaded into this process."""
+    files = write_files(detector_library(detector, Isa.PORTABLE) | probe_source(), folder)
+    return Builder(CORES["host"]).load(files, (), folder)
 
-    def __init__(self, detector: Detector, folder: Path, extra: dict[str, str] | None = None) -> None:
-        files = write_files(detector_library(detector, Isa.PORTABLE) | probe_source() | (extra or {}), folder)
-        self.library = ctypes.CDLL(str(build_shared_library([path for path in files if path.suffix == ".c"], folder)))
-        self.library.probe_state_bytes.restype = self.library.probe_recording.restype = ctypes.c_size_t
-        self._detector = detector
 
-    def run(self, samples: Array) -> Array:
-        """One `result_type` for each window of (rows, channels) int32 samples."""
-        spec = self._detector.spec
-        samples = np.ascontiguousarray(samples, np.int32)
-        state = np.empty(self.library.probe_state_bytes() // 4, np.int32)
-        results = np.empty(len(samples) // (spec.hop * spec.decimation) + 2, result_type(self._detector))
-        count = self.library.probe_recording(
-            state.ctypes, samples.ctypes, ctypes.c_size_t(len(samples)), results.ctypes
+def stream(machine: Machine, detector: Detector, samples: Array) -> Array:
+    """One `result_type` for each window of (rows, channels) samples."""
+    kind = result_type(detector)
+    with machine.temporaries():
+        state = machine.place(b"\x5a" * machine.call("probe_state_bytes"))  # model_init may assume nothing
+        results = machine.place(bytes(kind.itemsize * (len(samples) // detector.spec.rows_per_step + 2)))
+        count = machine.call(
+            "probe_recording", state, machine.place(samples.astype("<i4").tobytes()), len(samples), results
         )
-        return results[:count]
+        return np.frombuffer(machine.read(results, count * kind.itemsize), kind)
 
 
 @dataclass(frozen=True)
 class ChainCost:
-    """Of the library alone. Cycles are modelled, and the most that any of the given signals took."""
+    """Cycles are modelled, and the most that any of the given signals took."""
 
-    flash_bytes: int
+    library: Emulator  # linked alone
     ram_bytes: int
     feature_cycles: int
     network_cycles: int
-    cycles_by_function: Counter[str]
+
+
+def measure_last_frame(
+    emulator: Emulator, detector: Detector, state_bytes: int, signal: Array, marker: str | None = None
+) -> tuple[Cost, int]:
+    """Of the call that completes a signal of exactly one result. Returns the address of the state too."""
+    spec = detector.spec
+    state, result = emulator.place(bytes(state_bytes)), emulator.place(bytes(result_type(detector).itemsize))
+    last_rows = min(spec.hop * spec.decimation, spec.rows_for(1))
+    start, rows, done = emulator.place(signal.astype("<i4").tobytes()), len(signal) - last_rows, 0
+    emulator.call("model_init", state)
+    while done < rows:
+        done += emulator.call("model_push", state, start + 4 * done * spec.channels, rows - done, result)
+    return emulator.measure(
+        "model_push", state, start + 4 * rows * spec.channels, last_rows, result, marker=marker
+    ), state
 
 
 def count_chain(
-    detector: Detector,
-    objects: Sequence[Path],
-    header: Path,
-    signals: Sequence[Array],
-    compiler: CrossCompiler,
-    core: Core,
+    detector: Detector, files: Sequence[Path], signals: Sequence[Array], builder: Builder, folder: Path
 ) -> ChainCost:
-    """`objects` are the library's, and each signal has the rows of exactly one result."""
-    folder, spec = objects[0].parent, detector.spec
-    (probe,) = write_files(probe_source(), folder)
-    sizes = compiler.link(
-        [compiler.compile(probe, folder, [f"-I{header.parent}"]), *objects], ["probe_state_bytes"], folder / "probe.elf"
+    """`files` are the library's."""
+    probe = [*write_files(probe_source(), folder), *(path for path in files if path.suffix == ".h")]
+    state_bytes = builder.emulate(probe, ["probe_state_bytes"], folder / "probe", ["-DPROBE_SIZES_ONLY"]).call(
+        "probe_state_bytes"
     )
-    state_bytes = Emulator(sizes, core).call("probe_state_bytes")
-    emulator = Emulator(compiler.link(objects, API, folder / "library.elf"), core)
-    state, result = emulator.place(bytes(state_bytes)), emulator.place(bytes(result_type(detector).itemsize))
-    last_rows = min(spec.hop * spec.decimation, spec.rows_for(1))
-    costs = []
-    for signal in signals:
-        start, rows, done = emulator.place(signal.astype("<i4").tobytes()), len(signal) - last_rows, 0
-        emulator.call("model_init", state)
-        while done < rows:
-            done += emulator.call("model_push", state, start + 4 * done * spec.channels, rows - done, result)
-        whole = emulator.measure("model_push", state, start + 4 * rows * spec.channels, last_rows, result)
-        costs.append((whole, emulator.measure("model_score", state)))
-    slowest = max((whole for whole, _ in costs), key=lambda cost: cost.cycles)
+    library, costs = builder.emulate(files, API, folder / "library"), []
+    # Software floats take the emulator seconds for each signal.
+    for signal in signals if detector.window.quant else signals[:1]:
+        whole, state = measure_last_frame(library, detector, state_bytes, signal)
+        costs.append((whole, library.measure("model_score", state)))
     return ChainCost(
-        flash_bytes=emulator.flash_bytes,
-        ram_bytes=state_bytes + emulator.static_ram_bytes + max(whole.stack_bytes for whole, _ in costs),
+        library=library,
+        ram_bytes=state_bytes + library.static_ram_bytes + max(whole.stack_bytes for whole, _ in costs),
         feature_cycles=max(whole.cycles - network.cycles for whole, network in costs),
         network_cycles=max(network.cycles for _, network in costs),
-        cycles_by_function=slowest.cycles_by_function,
     )

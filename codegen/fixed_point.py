@@ -177,10 +177,10 @@ def _magnitudes(slots: Array) -> Array:
     return np.asarray(x + (y >> 4))
 
 
-def floor_parts(op: Log2) -> tuple[int, int, int]:
+def floor_parts(op: Log2) -> tuple[Array, Array, Array]:
     """The floor as a 30-bit mantissa and an exponent, and its logarithm."""
-    mantissa, exponent = math.frexp(op.floor)
-    return int(mantissa * 2**30), exponent - 30, round(math.log2(op.floor) * 2**LOG_BITS)
+    mantissa, exponent = np.frexp(op.floor)
+    return (mantissa * 2**30).astype(np.int64), exponent - 30, fixed(np.log2(op.floor), LOG_BITS)
 
 
 def log2(op: Log2, blocks: Array) -> Array:
@@ -195,7 +195,7 @@ def log2(op: Log2, blocks: Array) -> Array:
     return np.where(total > 0, ((bits - 1 + common) << LOG_BITS) + fraction, log_of_floor)
 
 
-def fix(bits: int, blocks: Array) -> Array:
+def fix(bits: Array, blocks: Array) -> Array:
     mantissas, shift = blocks[:, :-1].astype(np.int64), np.clip(blocks[:, -1:].astype(np.int64) + bits, -31, 29)
     return np.asarray(np.clip((mantissas << np.maximum(shift, 0)) >> np.maximum(-shift, 0), -FIX_LIMIT, FIX_LIMIT))
 

@@ -1,6 +1,5 @@
 """A feature spec as a graph of fixed-point operators: one frame of samples to standardised features."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,19 +18,19 @@ class Standardisation:
     limit: float
 
 
-def choose_sample_scale(peak: float, whole_numbers: bool) -> float:
-    """The power of two that turns sensor units into samples, with room for eight times `peak`."""
-    room = 2.0 ** (fixed_point.SAMPLE_BITS - 4 - math.frexp(peak)[1])
-    return min(room, 1.0) if whole_numbers else room
+def choose_sample_scale(peaks: Array, whole_numbers: Array) -> Array:
+    """For each channel, the power of two that turns sensor units into samples, with room for eight times its peak."""
+    room = 2.0 ** (fixed_point.SAMPLE_BITS - 4 - np.frexp(peaks)[1])
+    return np.asarray(np.where(whole_numbers, np.minimum(room, 1.0), room))
 
 
-def to_samples(values: Array, sample_scale: float) -> Array:
+def to_samples(values: Array, sample_scale: Array) -> Array:
     return np.asarray(np.clip(np.rint(values * sample_scale), -(2**31), 2**31 - 1), np.int32)
 
 
-def front_end_graph(spec: FeatureSpec, sample_scale: float, scaling: Standardisation, output: Tensor) -> Graph:
+def front_end_graph(spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, output: Tensor) -> Graph:
     frame = build.graph_input(Tensor((spec.frame_size, spec.channels), ir.INT32), "frame")
-    reach = float((np.abs(scaling.mean) + scaling.limit * scaling.deviation).max())
+    reach = (np.abs(scaling.mean) + scaling.limit * scaling.deviation).max(axis=1, keepdims=True)
     features, unit, zero = fixed_features(spec, frame, sample_scale, reach)
     step = output.quant.scale if output.quant else 1.0
     op = ir.Standardise(
@@ -44,7 +43,7 @@ def front_end_graph(spec: FeatureSpec, sample_scale: float, scaling: Standardisa
     return Graph((frame,), (Node(op, (features,), output, "standardisation"),))
 
 
-def fixed_features(spec: FeatureSpec, frame: Node, sample_scale: float, reach: float) -> tuple[Node, float, float]:
+def fixed_features(spec: FeatureSpec, frame: Node, sample_scale: Array, reach: Array) -> tuple[Node, Array, Array]:
     """Returns (node, unit, zero), where a feature is node * unit + zero. Linear features saturate past `reach`."""
     op = ir.Bands(
         windowed=spec.has(Step.WINDOWING),
@@ -57,10 +56,10 @@ def fixed_features(spec: FeatureSpec, frame: Node, sample_scale: float, reach: f
         end=spec.value_count,
     )
     bands = frame.then(op, "bands", shape=(spec.channels, op.count + 1))
-    unit = fixed_point.bands_gain(op, spec.frame_size) * spec.band_gain / sample_scale
+    unit = fixed_point.bands_gain(op, spec.frame_size) * spec.band_gain / sample_scale[:, None]
     shape = (spec.channels, op.count)
     if spec.has(Step.LOG_DB):
         levels = bands.then(ir.Log2(spec.log_threshold / unit), "LOG_DB", shape=shape)
-        return levels, spec.units_per_octave / 2**fixed_point.LOG_BITS, spec.units_per_octave * math.log2(unit)
-    bits = math.floor(math.log2(fixed_point.FIX_LIMIT * unit / reach))
-    return bands.then(ir.Fix(bits), "linear features", shape=shape), unit / 2.0**bits, 0.0
+        return levels, np.array(spec.units_per_octave / 2**fixed_point.LOG_BITS), spec.units_per_octave * np.log2(unit)
+    bits = np.floor(np.log2(fixed_point.FIX_LIMIT * unit / reach)).astype(np.int64)
+    return bands.then(ir.Fix(bits), "linear features", shape=shape), unit / 2.0**bits, np.zeros(1)

@@ -59,7 +59,7 @@ def _evaluate(node: Node, x: Array, *others: Array) -> Array:
         case ir.Unary():
             return FUNCTIONS[op.function](wide, op.alpha, op.beta)
         case ir.Table():
-            return np.asarray(op.values[wide - np.iinfo(x.dtype).min])
+            return np.asarray(op.values[x.astype(int) - np.iinfo(x.dtype).min])
         case ir.Binary():
             return combine(op, centred, others[0].astype(wide.dtype) - node.inputs[1].tensor.zero_point)
         case ir.MatMul():

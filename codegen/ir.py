@@ -303,14 +303,14 @@ class Bands(Op):
 class Log2(Op):
     """`Bands` to log2(band + floor), with `fixed_point.LOG_BITS` fractional bits."""
 
-    floor: float
+    floor: Array  # (channels, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Fix(Op):
     """`Bands` to saturated integers with `bits` fractional bits."""
 
-    bits: int
+    bits: Array  # (channels, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -88,7 +88,7 @@ def softmax_table(scale: float) -> Array:
 
 def softmax_gain(output: Quant) -> int:
     """Of the output's scale over TensorFlow Lite's, which is always 1/256."""
-    return round(2**GAIN_BITS / (256 * output.scale))
+    return round((1 << GAIN_BITS) / (256 * output.scale))
 
 
 def softmax(stored: Array, scale: float, output: Quant) -> Array:

@@ -59,6 +59,8 @@ class FeatureSpec(BaseModel):
     def _check_steps(self) -> Self:
         if self.channels == 0:
             raise ValueError("variables lists no column")
+        if not isinstance(self.variables, int) and len(set(self.variables)) < self.channels:
+            raise ValueError("variables lists a column twice")
         if self.decimation == 0:
             raise ValueError("Downsample needs new_sr to be at most sampling_rate")
         if self.log_base != "e" and self.log_base <= 1:
@@ -152,6 +154,11 @@ class FeatureSpec(BaseModel):
         """The fewest rows of a recording that give this many windows."""
         last_frame = self.first_window_end + (windows - 1) * self.window_step
         return (last_frame * self.hop + self.frame_size - 1) * self.decimation + 1
+
+    @property
+    def rows_per_step(self) -> int:
+        """From one window to the next."""
+        return self.window_step * self.hop * self.decimation
 
     @property
     def window_shape(self) -> tuple[int, int, int]:

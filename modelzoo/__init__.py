@@ -5,7 +5,7 @@ run = modelzoo.run("config.yaml", overrides={"training.training_epochs": 20})
 print(run.results["metrics"]["deployed"]["roc_auc"], run.report)
 """
 
-from modelzoo.api import Run, init, load_run, run
+from modelzoo.api import Run, bench, compile_model, init, load_run, run, verify
 from modelzoo.errors import UserError
 
-__all__ = ["Run", "UserError", "init", "load_run", "run"]
+__all__ = ["Run", "UserError", "bench", "compile_model", "init", "load_run", "run", "verify"]

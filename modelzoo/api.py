@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from modelzoo.errors import UserError
+from targets.cores import ToolchainName
 
 RESULTS_FORMAT = 1
 PathLike = str | os.PathLike[str]
@@ -36,7 +37,7 @@ def run(
         settings = load_config(Path(config), overrides or {}, reporter)
         from modelzoo.pipeline import run_pipeline
 
-        return load_run(run_pipeline(settings, None if output is None else Path(output), reporter))
+        return load_run(run_pipeline(settings, _path(output), reporter))
 
 
 def load_run(folder: PathLike) -> Run:
@@ -64,6 +65,46 @@ def init(folder: PathLike, example: str = "fan_blade") -> list[Path]:
     except OSError as error:
         raise UserError(str(error)) from error
     return list(copies)
+
+
+def compile_model(
+    model: PathLike, target: str, output: PathLike, name: str = "model", calibrate: PathLike | None = None
+) -> dict[str, Any]:
+    """Writes an ONNX, TensorFlow Lite or Keras file as C. With `calibrate`, a float model is first quantized."""
+    from modelzoo.compiling import compile_file
+    from targets.board import find_board
+
+    with _as_user_errors():
+        return compile_file(Path(model), find_board(target), Path(output), name, _path(calibrate))
+
+
+def bench(
+    path: PathLike, targets: Sequence[str] = (), calibrate: PathLike | None = None, toolchain: ToolchainName = "auto"
+) -> dict[str, Any]:
+    """By target: the cycles, flash and RAM of a run or a model file, for each layer and in total."""
+    from modelzoo import checking
+
+    with _as_user_errors():
+        return checking.bench(Path(path), targets, _path(calibrate), toolchain)
+
+
+def verify(
+    path: PathLike,
+    targets: Sequence[str] = (),
+    calibrate: PathLike | None = None,
+    toolchain: ToolchainName = "auto",
+    name: str = "model",
+    sources: PathLike | None = None,
+) -> dict[str, Any]:
+    """By target: whether the C of a run or a model file matches the interpreter, and the first layer that does not."""
+    from modelzoo import checking
+
+    with _as_user_errors():
+        return checking.verify(Path(path), targets, _path(calibrate), toolchain, name, _path(sources))
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The `modelzoo` command."""
 
+import json
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -9,6 +10,7 @@ import typer
 
 from modelzoo import api
 from modelzoo.errors import UserError
+from targets.cores import ToolchainName
 
 app = typer.Typer(
     help="From sensor recordings to a verified machine-fault detector on a microcontroller.",
@@ -17,6 +19,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+Subject = Annotated[Path, typer.Argument(help="A run folder or a model file.")]
+Targets = Annotated[
+    list[str] | None, typer.Option("--target", help="May be repeated. By default the run's, or three Arm cores.")
+]
+Calibration = Annotated[
+    Path | None, typer.Option(metavar="DATA", help="Quantize a float model to int8 with these sample inputs.")
+]
+Toolchain = Annotated[ToolchainName, typer.Option(help="The compiler for Arm cores.")]
+Name = Annotated[str, typer.Option(help="The prefix of the files and symbols.")]
 
 
 class Listing(StrEnum):
@@ -59,6 +70,54 @@ def init(
     written = api.init(folder, example)
     typer.echo("\n".join(f"Wrote {path}" for path in written))
     typer.echo(f'Next: modelzoo run "{written[1]}"')
+
+
+@app.command("compile")
+def compile_command(
+    model: Annotated[Path, typer.Argument(help="An .onnx, .tflite, .keras or .h5 file.")],
+    target: Annotated[str, typer.Option(help="One of `modelzoo list targets`.")],
+    output: Annotated[Path, typer.Option(help="The folder for the C files.")],
+    name: Name = "model",
+    calibrate: Calibration = None,
+) -> None:
+    """Compile a model file to C."""
+    from modelzoo.report.costs import compile_summary
+
+    typer.echo(compile_summary(api.compile_model(model, target, output, name, calibrate)))
+
+
+@app.command()
+def bench(
+    path: Subject,
+    targets: Targets = None,
+    calibrate: Calibration = None,
+    toolchain: Toolchain = "auto",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Count cycles, flash and RAM for each layer, on an emulator."""
+    from modelzoo.report.costs import bench_summary
+
+    results = api.bench(path, targets or (), calibrate, toolchain)
+    typer.echo(json.dumps(results, indent=2) if as_json else bench_summary(results))
+
+
+@app.command()
+def verify(
+    path: Subject,
+    targets: Targets = None,
+    calibrate: Calibration = None,
+    toolchain: Toolchain = "auto",
+    name: Name = "model",
+    sources: Annotated[
+        Path | None, typer.Option(help="Check the files that `compile` wrote here, not fresh ones.")
+    ] = None,
+) -> None:
+    """Run the generated C against the interpreter, and name the first layer that differs."""
+    from modelzoo.report.costs import verify_summary
+
+    results = api.verify(path, targets or (), calibrate, toolchain, name, sources)
+    typer.echo(verify_summary(results))
+    raise typer.Exit(not all(each["match"] for each in results.values()))
 
 
 @app.command("list")

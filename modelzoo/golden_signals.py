@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from codegen.execution import stream
 from codegen.fixed_point import SAMPLE_BITS
 from codegen.front_end import to_samples
 from codegen.ir import Array
@@ -21,7 +22,7 @@ def golden_signals(
     def ranked(split: Windows, scores: Array, among: Array, quantile: float) -> Array:
         candidates = np.flatnonzero(among)
         index = candidates[np.argsort(scores[among], kind="stable")[round(quantile * (len(candidates) - 1))]]
-        start = (index - np.searchsorted(split.owner, split.owner[index])) * (spec.rows_for(2) - spec.rows_for(1))
+        start = (index - np.searchsorted(split.owner, split.owner[index])) * spec.rows_per_step
         return to_samples(split.samples[split.owner[index]][start : start + spec.rows_for(1)], detector.sample_scale)
 
     val, val_scores = windows["val"], calibration.scores["val"]
@@ -37,13 +38,13 @@ def golden_signals(
     noise = np.random.default_rng(0).uniform(-1, 1, quiet.shape)
 
     def noisy(octaves: float) -> Array:
-        return to_samples(quiet + noise * 2.0**octaves, 1.0)
+        return to_samples(quiet + noise * 2.0**octaves, np.ones(1))
 
     low, high = -4.0, SAMPLE_BITS + 1.0
     loudest = noisy(high)
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
-        low, high = (low, middle) if calibration.host.run(noisy(middle))["anomaly"][0] else (middle, high)
+        low, high = (low, middle) if stream(calibration.host, detector, noisy(middle))["anomaly"][0] else (middle, high)
     return signals | {
         "noise added, just below the threshold": noisy(low),
         "noise added, just above the threshold": noisy(high),

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from codegen.detector import Detector, build_detector, detector_library
-from codegen.front_end import Standardisation, choose_sample_scale
+from codegen.detector import detector_library
 from codegen.golden import golden_files, golden_vectors
-from codegen.importers.onnx import import_onnx
-from codegen.ir import Array
+from codegen.ir import Array, CompileError
 from codegen.render import write_files
 from modelzoo.api import RESULTS_FORMAT
 from modelzoo.config.schema import Config
@@ -21,19 +19,25 @@ from modelzoo.data.locations import is_simulated
 from modelzoo.data.samples import load_samples
 from modelzoo.data.source import dataset_folder
 from modelzoo.data.split import SPLITS, split_recordings
+from modelzoo.errors import some_of
 from modelzoo.evaluation.deployed import calibrate, evaluate
 from modelzoo.firmware import build_firmware
 from modelzoo.golden_signals import golden_signals
-from modelzoo.models.export import network_of
 from modelzoo.models.layers import Layer, count_macs, count_parameters, size_model
+from modelzoo.models.tflite import checked_tflite
 from modelzoo.report.page import write_analysis, write_report
 from modelzoo.reporter import Reporter
+from modelzoo.run_detector import input_facts, last_stage, load_detector
 from modelzoo.run_folder import dataset_name, open_run_folder, write_json, write_split
+from modelzoo.screening import Screening, screen
+from modelzoo.standardisation import fit_standardisation
 from modelzoo.trained import Trained, trained_model
-from modelzoo.windows import Windows, check_splits, extract_windows, fit_standardisation, live_windows
+from modelzoo.windows import Windows, check_splits, extract_windows
 from targets.board import find_board
 from targets.cores import Isa
 from targets.toolchain import cross_compiler
+
+TFLITE_CHECKS = 64
 
 
 def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Path:
@@ -52,8 +56,8 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         results = _describe(config, layers, windows, channels)
         figures: dict[str, bytes] = {}
         if config.training.enable or config.testing.enable or config.compilation.enable:
-            live = live_windows(windows, config.features, channels, reporter)
-            figures = _build(config, layers, windows, live, results, folder, Path(scratch), reporter)
+            screening = screen(windows, config.features, channels, reporter)
+            figures = _build(config, layers, windows, screening, results, folder, Path(scratch), reporter)
         results["warnings"] = reporter.warnings
         write_report(folder / "report.html", results, figures)
         write_json(folder / "results.json", results)
@@ -68,6 +72,10 @@ def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows
     )
     windows = extract_windows(splits, samples, config.features, reporter)
     reporter.say(f"Channels: {', '.join(samples.channels)}.")
+    if samples.unused:
+        reporter.warn(
+            f"these columns are not used: {some_of(samples.unused, 8)}. List the channels in `variables` to choose."
+        )
     check_splits(windows, samples.channels, config.testing.enable)
     return windows, samples.channels
 
@@ -76,26 +84,31 @@ def _build(
     config: Config,
     layers: list[Layer],
     windows: dict[str, Windows],
-    live: dict[str, Array],
+    screening: Screening,
     results: dict[str, Any],
     folder: Path,
     scratch: Path,
     reporter: Reporter,
 ) -> dict[str, bytes]:
     """Trains, tests and compiles. Adds to `results`, and returns the report's pictures."""
+    live = screening.usable
     scaling = fit_standardisation(windows["train"].features[live["train"]], config.features)
     trained = trained_model(config, layers, windows, live, scaling, reporter)
     shutil.copytree(trained.folder, folder / "training")
-    final_stage = folder / "training" / trained.stages[-1]
     results["training"] = {stage: trained.history(stage) for stage in trained.stages}
+    results["model"]["input"] = input_facts(screening.sample_scale, scaling)
+    final_stage = last_stage(folder, results)
+    _export_tflite(trained, windows["val"].features[:TFLITE_CHECKS], folder / "training", results, reporter)
 
     with reporter.progress("Evaluating the C", 2) as advance:
-        detector = _detector(config, trained, scaling, windows["train"])
+        detector = load_detector(folder, results)
         calibration = calibrate(detector, windows, live, config.testing, scratch, reporter)
         advance(advance=1)
         evaluation = None
         if config.testing.enable:
-            evaluation = evaluate(calibration, trained.model(trained.stages[0]), windows, live, config.testing)
+            evaluation = evaluate(
+                calibration, trained.model(trained.stages[0]), windows, live, config.testing, reporter
+            )
             results |= {
                 "metrics": evaluation.metrics,
                 "extra_sets": evaluation.extra_sets,
@@ -111,10 +124,10 @@ def _build(
         "false_alarm_target": config.testing.false_alarm_rate if config.testing.threshold_k is None else None,
         "validation_false_alarms": calibration.validation_false_alarms,
     }
-    results["model"]["sample_scale"] = detector.sample_scale
 
     vectors = golden_vectors(detector, golden_signals(calibration, evaluation, windows))
     write_files(golden_files(detector, vectors), final_stage / "golden_vectors")
+    np.save(final_stage / "golden_vectors" / "samples.npy", [each.samples for each in vectors])
     results["golden_vectors"] = [
         {"name": each.name, "score": each.mean_squared_error, "anomaly": each.anomaly} for each in vectors
     ]
@@ -130,13 +143,17 @@ def _build(
     return write_analysis(final_stage / "post_training_analysis", results, threshold, evaluation)
 
 
-def _detector(config: Config, trained: Trained, scaling: Standardisation, train: Windows) -> Detector:
-    peak = max(float(np.abs(rows).max()) for rows in train.samples)
-    sample_scale = choose_sample_scale(peak, whole_numbers=not any((rows % 1).any() for rows in train.samples))
-    network = import_onnx(network_of(trained.model(trained.stages[-1])))
-    data = "SIMULATED data" if is_simulated(config.dataset.input_data_path) else dataset_name(config)
-    source = f"{config.training.model_name}, trained on {data}"
-    return build_detector(config.features, sample_scale, scaling, network, source)
+def _export_tflite(
+    trained: Trained, features: Array, folder: Path, results: dict[str, Any], reporter: Reporter
+) -> None:
+    for stage in trained.stages:
+        try:
+            content, results["training"][stage]["tflite_score_difference"] = checked_tflite(
+                trained.model(stage), features
+            )
+            (folder / stage / "model.tflite").write_bytes(content)
+        except CompileError as error:
+            reporter.warn(f"training/{stage} has no model.tflite: {error}.")
 
 
 def _describe(config: Config, layers: list[Layer], windows: dict[str, Windows], channels: list[str]) -> dict[str, Any]:

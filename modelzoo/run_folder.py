@@ -40,6 +40,8 @@ def write_json(path: Path, value: Any) -> None:
 def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> Iterator[Path]:
     folder = output.resolve() if output else _default_folder(config)
     _refuse_inside_dataset(folder, config)
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, but --output names a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     _refuse_if_taken(folder)
     try:

@@ -16,9 +16,11 @@ from modelzoo.errors import UserError
 from modelzoo.models.export import export_autoencoder
 from modelzoo.models.layers import Layer
 from modelzoo.reporter import Reporter
-from modelzoo.windows import Windows, over_window, standardised
+from modelzoo.standardisation import over_window, standardised
+from modelzoo.windows import Windows
 
 FLOAT_STAGE, QUANTIZED_STAGE = "base", "quantization"
+UNLEARNED_LOSS = 0.98  # of a variance of 1
 
 
 @dataclass(frozen=True)
@@ -69,4 +71,10 @@ def trained_model(
             "training is switched off, but nothing has been trained here with these data and settings. "
             "Run once with training.enable: true and testing.skip_train: false."
         )
-    return Trained(cached_folder("training", key, fill, resumable=True), stages)
+    trained = Trained(cached_folder("training", key, fill, resumable=True), stages)
+    if min(trained.history(FLOAT_STAGE)["val_loss"][1:]) > UNLEARNED_LOSS:
+        reporter.warn(
+            "the network reconstructs validation windows no better than their average does, so its score is in effect "
+            "the distance from that average. More epochs, more recordings or optimizer: adam may teach it more."
+        )
+    return trained

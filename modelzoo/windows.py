@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from codegen.front_end import Standardisation
 from codegen.ir import Array
 from feature_extraction.frames import frame_features, join_windows, split_frames
-from feature_extraction.spec import FeatureSpec, Step
+from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import cached_folder, code_key, content_key
 from modelzoo.data.layout import ANOMALY, NORMAL
 from modelzoo.data.samples import Samples
@@ -17,8 +16,6 @@ from modelzoo.errors import UserError, some_of
 from modelzoo.reporter import Reporter
 
 FRAMES_AT_ONCE = 4096
-SILENCE_OCTAVES = 23  # about 140 dB below the strongest training feature
-LIMITS = (8.0, 32.0)  # standardised features are clipped at this many deviations: more for heavy tails
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test", "extra": "extra"}
 
 
@@ -29,6 +26,10 @@ class Windows:
     samples: list[Array]  # of each segment
     features: Array  # (windows, *window_shape), float32
     owner: Array  # the index of each window's segment
+
+    def names(self, which: Array) -> str:
+        """Of the recordings that these windows come from, in that order."""
+        return some_of(dict.fromkeys(self.segments[owner].recording.name for owner in self.owner[which]))
 
     @property
     def anomalous(self) -> Array:
@@ -43,9 +44,13 @@ def extract_windows(
         short = [segment for segment in segments if segment.stop - segment.start < needed]
         if short and len(short) == len(segments):
             longest = max(segment.stop - segment.start for segment in short)
+            whole = short[0].stop - short[0].start == len(samples.of[short[0].recording])
+            thinned = f" Downsample keeps one row in {spec.decimation}: check new_sr." if spec.decimation > 1 else ""
             raise UserError(
-                f"a window needs {needed:,} rows, but no {SPLIT_NAMES[name]} recording has over {longest:,} "
-                f"({short[0].recording.name} is one). Lower frame_size or num_frame_concat."
+                f"a window needs {needed:,} rows, but the {SPLIT_NAMES[name]} "
+                f"{'recordings' if whole else 'parts of the recordings'} "
+                f"have at most {longest:,} (see {short[0].recording.name}).{thinned} "
+                f"Lower frame_size or num_frame_concat{'' if whole else ', or use split_type: amongst_files'}."
             )
         if short:
             names = some_of(segment.recording.name for segment in short)
@@ -58,8 +63,7 @@ def extract_windows(
 
 def _windows(segments: list[Segment], samples: Samples, spec: FeatureSpec) -> Windows:
     rows = [samples.of[segment.recording][segment.start : segment.stop] for segment in segments]
-    step = spec.rows_for(2) - spec.rows_for(1)
-    counts = [1 + (len(each) - spec.rows_for(1)) // step for each in rows]
+    counts = [1 + (len(each) - spec.rows_for(1)) // spec.rows_per_step for each in rows]
 
     def fill(folder: Path) -> None:
         stored = np.lib.format.open_memmap(folder / "features.npy", "w+", np.float32, (sum(counts), *spec.window_shape))
@@ -83,7 +87,7 @@ def check_splits(windows: dict[str, Windows], channels: list[str], testing: bool
         if (~windows[name].anomalous).sum() < least:
             raise UserError(
                 f"the split leaves too few {NORMAL} windows for {SPLIT_NAMES[name]}. Add recordings or groups, change "
-                "dataset.split_factor, or cut each recording with dataset.split_type: within_files."
+                "dataset.split_factor, or try the other dataset.split_type."
             )
     if testing and not windows["test"].anomalous.any():
         raise UserError(
@@ -97,66 +101,3 @@ def check_splits(windows: dict[str, Windows], channels: list[str], testing: bool
             f"{channels[channel]} is flat in every training recording. Check the sensor, or leave the channel out with "
             "data_processing_feature_extraction.variables."
         )
-
-
-def _by_frame(features: Array, spec: FeatureSpec) -> Array:
-    return features.reshape(len(features), spec.channels, spec.frames_per_window, spec.features_per_frame)
-
-
-def live_windows(
-    windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], reporter: Reporter
-) -> dict[str, Array]:
-    """Which training and validation windows have no flat frame. The logarithm of one would swamp everything else."""
-    live = {}
-    for name in ("train", "val"):
-        silent = _by_frame(windows[name].features, spec).max(axis=3).min(axis=2) < _silence(
-            windows["train"].features, spec
-        )
-        live[name] = ~silent.any(axis=1)
-        files = some_of(
-            windows[name].segments[owner].recording.name for owner in np.unique(windows[name].owner[~live[name]])
-        )
-        channel = channels[silent.sum(axis=0).argmax()]
-        if live[name].sum() < min(2, len(silent)):
-            raise UserError(
-                f"{channel} is flat throughout the {SPLIT_NAMES[name]} recordings ({files}). Check the sensor."
-            )
-        if files:
-            reporter.warn(
-                f"{channel} is flat in {(~live[name]).sum():,} {SPLIT_NAMES[name]} windows, now left out: {files}."
-            )
-    return live
-
-
-def _silence(training: Array, spec: FeatureSpec) -> float:
-    return float(training.max()) - SILENCE_OCTAVES * spec.units_per_octave if spec.has(Step.LOG_DB) else -np.inf
-
-
-def fit_standardisation(training: Array, spec: FeatureSpec) -> Standardisation:
-    """By channel and band for a spectrum, and by channel alone for samples. All frames of a window share it."""
-    values = _by_frame(training, spec)
-    axes = (0, 2) if spec.has(Step.FFT_FE) else (0, 2, 3)
-    audible = values >= _silence(training, spec)  # a single line can be exactly zero by chance
-    audible |= ~audible.any(axis=axes, keepdims=True)
-    mean = values.mean(axis=axes, dtype=np.float64, where=audible).reshape(spec.channels, -1)
-    deviation = values.std(axis=axes, dtype=np.float64, where=audible).reshape(mean.shape)
-    # A feature that hardly varies would otherwise turn rounding errors into anomalies.
-    if spec.has(Step.LOG_DB):
-        deviation = np.maximum(deviation, 0.02 * spec.units_per_octave)
-    else:
-        deviation = np.maximum(deviation, 2e-6 * (np.abs(mean) + LIMITS[1] * deviation).max() or 1.0)
-    spread = np.abs(values - mean[:, None].astype(np.float32)) / deviation[:, None].astype(np.float32)
-    return Standardisation(
-        mean, deviation, float(np.clip(np.ceil(1.25 * np.quantile(spread[audible], 0.9999)), *LIMITS))
-    )
-
-
-def over_window(values: Array, spec: FeatureSpec) -> Array:
-    """A table of `Standardisation`, repeated to the window's shape."""
-    shape = (spec.channels, spec.frames_per_window, spec.features_per_frame)
-    return np.broadcast_to(values[:, None], shape).reshape(spec.window_shape).astype(np.float32)
-
-
-def standardised(features: Array, scaling: Standardisation, spec: FeatureSpec) -> Array:
-    centred = features - over_window(scaling.mean, spec)
-    return np.asarray(np.clip(centred / over_window(scaling.deviation, spec), -scaling.limit, scaling.limit))

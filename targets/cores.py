@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
+
+ToolchainName = Literal["auto", "gcc", "zig"]
 
 
 class TargetError(Exception):

@@ -2,6 +2,8 @@
 
 import bisect
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,10 +23,11 @@ CPU_MODELS = {
     "cortex-m7": arm.UC_CPU_ARM_CORTEX_M7,
     "cortex-m33": arm.UC_CPU_ARM_CORTEX_M33,
 }
-SPAN = 32 << 20
+SPAN = 256 << 20
 RETURN = FLASH + SPAN - 4
 STACK_TOP, STACK_SPAN, STACK_PAINT = RAM + SPAN, 1 << 16, b"\xa5"
 ARGUMENTS = (arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R1, arm.UC_ARM_REG_R2, arm.UC_ARM_REG_R3)
+DECODER = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
 TIMEOUT_MICROSECONDS = 300_000_000
 
 
@@ -35,6 +38,7 @@ class Cost:
     instructions: int
     cycles_by_function: Counter[str]
     stack_bytes: int
+    sections: list[int]  # cycles from one call of the marker to the next, without its own
 
     @property
     def cycles(self) -> int:
@@ -56,6 +60,7 @@ class Emulator:
                     self._cpu.mem_write(section["sh_addr"], section.data())
             symbols = [symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols()]  # type: ignore[attr-defined]
         self.symbols: dict[str, int] = {symbol.name: symbol["st_value"] for symbol in symbols}
+        self.sizes: dict[str, int] = {symbol.name: symbol["st_size"] for symbol in symbols}
         self._functions = sorted((s["st_value"] & ~1, s.name) for s in symbols if s["st_info"]["type"] == "STT_FUNC")
         self.flash_bytes = sizes[".text"] + sizes[".rodata"] + sizes[".data"]
         self.static_ram_bytes = sizes[".data"] + sizes[".bss"]
@@ -64,8 +69,20 @@ class Emulator:
     def place(self, data: bytes) -> int:
         """Copies `data` to unused RAM and returns its word-aligned address."""
         address, self._free = self._free, self._free + (len(data) + 7) // 4 * 4
-        self._cpu.mem_write(address, data)
+        if self._free > STACK_TOP - STACK_SPAN:
+            raise TargetError("the inputs and outputs are too large for the emulator")
+        self.write(address, data)
         return address
+
+    @contextmanager
+    def temporaries(self) -> Iterator[None]:
+        """Frees what is placed inside it."""
+        kept = self._free
+        yield
+        self._free = kept
+
+    def write(self, address: int, data: bytes) -> None:
+        self._cpu.mem_write(address, data)
 
     def read(self, address: int, size: int) -> bytes:
         return bytes(self._cpu.mem_read(address, size))
@@ -85,35 +102,43 @@ class Emulator:
             raise TargetError(f"{function} did not return on the emulated {self._core.name}")
         return int(self._cpu.reg_read(arm.UC_ARM_REG_R0))
 
-    def measure(self, function: str, *arguments: int) -> Cost:
-        visits: Counter[tuple[int, int]] = Counter()
-        jumps: Counter[int] = Counter()
-        next_in_line = self.symbols[function] & ~1
+    def measure(self, function: str, *arguments: int, marker: str | None = None) -> Cost:
+        visits: list[Counter[tuple[int, int, bool]]] = [Counter()]  # by address, size, and whether a jump led there
+        next_in_line, boundary = self.symbols[function] & ~1, self.symbols[marker] & ~1 if marker else None
 
         def on_block(_cpu: object, address: int, size: int, _data: None) -> None:
             nonlocal next_in_line
-            visits[address, size] += 1
-            if address != next_in_line:
-                jumps[address] += 1
+            if address == boundary:
+                visits.append(Counter())
+            visits[-1][address, size, address != next_in_line] += 1
             next_in_line = address + size
 
-        self._cpu.mem_write(STACK_TOP - STACK_SPAN, STACK_PAINT * STACK_SPAN)
+        self.write(STACK_TOP - STACK_SPAN, STACK_PAINT * STACK_SPAN)
         hook = self._cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block)
         self._cpu.ctl_flush_tb()  # blocks translated earlier would bypass the hook
         self.call(function, *arguments)
         self._cpu.hook_del(hook)
         self._cpu.ctl_flush_tb()
 
-        decoder = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
-        instructions, cycles, timing = 0, Counter[str](), self._core.timing
-        for (address, size), count in visits.items():
-            code = list(decoder.disasm_lite(self.read(address, size), address))
-            if sum(length for _, length, _, _ in code) != size:
-                raise TargetError(f"cannot decode the code of {self._owner(address)}")
-            instructions += count * len(code)
-            cycles[self._owner(address)] += count * block_cycles(timing, (line[2:] for line in code))
-            cycles[self._owner(address)] += jumps.pop(address, 0) * PIPELINE_REFILL[timing]
-        return Cost(instructions, cycles, len(self.read(STACK_TOP - STACK_SPAN, STACK_SPAN).lstrip(STACK_PAINT)))
+        instructions, cycles, sections = 0, Counter[str](), []
+        for section in visits:
+            spent = Counter[str]()
+            for (address, size, jumped), count in section.items():
+                length, block = self._block(address, size)
+                instructions += count * length
+                spent[self._owner(address)] += count * (block + jumped * PIPELINE_REFILL[self._core.timing])
+            cycles += spent
+            sections.append(spent.total() - spent[marker or ""])
+        return Cost(
+            instructions, cycles, len(self.read(STACK_TOP - STACK_SPAN, STACK_SPAN).lstrip(STACK_PAINT)), sections
+        )
+
+    def _block(self, address: int, size: int) -> tuple[int, int]:
+        """Its instructions and cycles."""
+        code = list(DECODER.disasm_lite(self.read(address, size), address))
+        if sum(length for _, length, _, _ in code) != size:
+            raise TargetError(f"cannot decode the code of {self._owner(address)}")
+        return len(code), block_cycles(self._core.timing, (line[2:] for line in code))
 
     def _owner(self, address: int) -> str:
         return str(self._functions[bisect.bisect(self._functions, address, key=lambda entry: entry[0]) - 1][1])

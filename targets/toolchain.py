@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
 
-from targets.cores import Core, TargetError
+from targets.cores import Core, TargetError, ToolchainName
 
-ToolchainName = Literal["auto", "gcc", "zig"]
 ARM_GCC = "arm-none-eabi-gcc"
 ZIG_CC = (sys.executable, "-m", "ziglang", "cc")
 FLASH, RAM = 0x0800_0000, 0x2000_0000
@@ -76,8 +74,8 @@ def cross_compiler(core: Core, name: ToolchainName = "auto", optimisation: str =
     )
 
 
-def build_shared_library(sources: Iterable[Path], folder: Path) -> Path:
+def build_shared_library(sources: Iterable[Path], folder: Path, flags: Sequence[str] = ()) -> Path:
     library = folder / ("library.dll" if sys.platform == "win32" else "library.so")
     # Fused multiply-adds would make a float model's scores depend on this computer's processor.
-    run_tool([*ZIG_CC, "-O2", "-g0", "-ffp-contract=off", "-shared", "-fPIC", *sources, "-o", library])
+    run_tool([*ZIG_CC, "-O2", "-g0", "-ffp-contract=off", "-shared", "-fPIC", *flags, *sources, "-o", library])
     return library

@@ -39,4 +39,4 @@ def random_detector(rng, spec, integer=True, dense=False):
     node = replace(node, tensor=replace(node.tensor, quant=quant if integer else None))
     node = build.reshape(node, source.tensor.shape) if dense else build.transpose(node, (0, 3, 1, 2))
     output = node.then(ir.Dequantize(), dtype=ir.FLOAT32, quant=None) if integer else node
-    return build_detector(spec, 1.0, scaling, ir.Graph((source,), (output,)), "a test")
+    return build_detector(spec, np.ones(spec.channels), scaling, ir.Graph((source,), (output,)), "a test")

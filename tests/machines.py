@@ -1,17 +1,18 @@
 """Runs generated C: on this computer, and on each emulated core."""
 
-import ctypes
+import io
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from codegen.network import compile_network
-from codegen.render import write_files
+from codegen.render import render, write_files
 from targets.cores import CORES
-from targets.emulator import Emulator
-from targets.toolchain import ARM_GCC, build_shared_library, cross_compiler
+from targets.machine import Builder
+from targets.toolchain import ARM_GCC, run_tool
 
 SHARED = Path(__file__).parents[2] / "shared"
 TUNED_CORES = ("cortex-m0plus", "cortex-m3", "cortex-m4")
@@ -20,33 +21,70 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the referen
 needs_arm_gcc = pytest.mark.skipif(not shutil.which(ARM_GCC), reason=f"needs {ARM_GCC}")
 
 
-def emulate(files, folder, core, entries, toolchain="auto", optimisation="-O2"):
-    compiler = cross_compiler(CORES[core], toolchain, optimisation)
-    sources = [path for path in write_files(files, folder) if path.suffix != ".h"]
-    objects = [compiler.compile(source, folder, WARNINGS) for source in sources]
-    return Emulator(compiler.link(objects, entries, folder / "test.elf"), CORES[core])
+def load(files, folder, core, entries, toolchain="auto", optimisation="-O2"):
+    return Builder(CORES[core], toolchain, optimisation).load(write_files(files, folder), entries, folder, WARNINGS)
 
 
-def run_network(graph, core, samples, folder, **build):
-    """`samples` is a list of lists of inputs. Returns a list of lists of outputs."""
-    files = compile_network(graph, CORES[core].isa)
-    results = [[np.zeros(node.tensor.shape, node.tensor.dtype) for node in graph.outputs] for _ in samples]
-    if core == "host":
-        sources = [path for path in write_files(files, folder) if path.suffix == ".c"]
-        library = ctypes.CDLL(str(build_shared_library(sources, folder)))
-        for inputs, outputs in zip(samples, results, strict=True):
-            library.model_run(*(np.ascontiguousarray(array).ctypes for array in (*inputs, *outputs)))
-        return results
-    emulator = emulate(files, folder, core, ["model_run"], **build)
-    for inputs, outputs in zip(samples, results, strict=True):
-        # int8 buffers start on odd addresses, as a caller's may, and are followed by a guard.
-        skews = [int(array.itemsize == 1) for array in (*inputs, *outputs)]
-        buffers = [
-            bytes(skew) + array.tobytes() + b"guard" for array, skew in zip((*inputs, *outputs), skews, strict=True)
+def run_sanitized(network, samples, folder):
+    """As a program under ASan and UBSan, with each input and output in a heap block of its exact size."""
+    graph = network.program.graph
+    sizes = [node.tensor.nbytes for node in (*graph.inputs, *graph.outputs)]
+    count, names = len(graph.inputs), [f"b{index}" for index in range(len(sizes))]
+    main = '#include <stdio.h>\n#include <stdlib.h>\n#include "model.h"\nint main(void) {\n'
+    main += "".join(f"void *{name} = malloc({size});\n" for name, size in zip(names, sizes, strict=True))
+    main += f"while ({' && '.join(f'fread({names[i]}, {sizes[i]}, 1, stdin)' for i in range(count))}) {{\n"
+    main += f"model_run({', '.join(names)});\n"
+    main += "".join(f"fwrite({names[i]}, {sizes[i]}, 1, stdout);\n" for i in range(count, len(sizes)))
+    main += "}\n" + "".join(f"free({name});\n" for name in names) + "return 0;\n}\n"
+    sources = [path for path in write_files(network.files | {"main.c": main}, folder) if path.suffix == ".c"]
+    run_tool(
+        [
+            "gcc",
+            "-O1",
+            *WARNINGS,
+            "-fsanitize=address,undefined",
+            "-fno-sanitize-recover",
+            *sources,
+            "-lm",
+            "-o",
+            folder / "main",
         ]
-        addresses = [emulator.place(buffer) + skew for buffer, skew in zip(buffers, skews, strict=True)]
-        emulator.call("model_run", *addresses)
-        for array, address in zip(outputs, addresses[len(inputs) :], strict=True):
-            array.flat = np.frombuffer(emulator.read(address, array.nbytes), array.dtype)
-            assert emulator.read(address + array.nbytes, 5) == b"guard"
+    )
+    feed = b"".join(array.tobytes() for inputs in samples for array in inputs)
+    stream = io.BytesIO(subprocess.run([folder / "main"], input=feed, stdout=subprocess.PIPE, check=True).stdout)
+    tensors = [node.tensor for node in graph.outputs]
+    return [
+        [np.frombuffer(stream.read(each.nbytes), each.dtype).reshape(each.shape) for each in tensors] for _ in samples
+    ]
+
+
+def run_network(graph, core, samples, folder, **options):
+    """`samples` is a list of lists of inputs. Returns a list of lists of outputs."""
+    network = compile_network(graph, CORES[core].isa)
+    if core == "host":
+        if not shutil.which("gcc"):
+            pytest.skip("needs gcc for its sanitizers")
+        return run_sanitized(network, samples, folder)
+    # int8 buffers start on odd addresses, as a caller's may, and are followed by a guard.
+    tensors, offsets, end = [node.tensor for node in (*graph.inputs, *graph.outputs)], [], 0
+    for tensor in tensors:
+        offsets.append(end + (tensor.dtype.itemsize == 1))
+        end = (offsets[-1] + tensor.nbytes + 8) // 4 * 4
+    probe = {"probe.c": render("library/network_probe.c.j2", prefix="model", offsets=offsets)}
+    emulator, results = load(network.files | probe, folder, core, ["probe_run"], **options), []
+    for inputs in samples:
+        base = emulator.place(b"\x77" * end)
+        for array, offset in zip(inputs, offsets, strict=False):
+            emulator.write(base + offset, array.tobytes())
+        emulator.call("probe_run", base)
+        found = [
+            emulator.read(base + offset, tensor.nbytes + 4) for tensor, offset in zip(tensors, offsets, strict=True)
+        ]
+        assert all(content.endswith(b"\x77" * 4) for content in found)
+        arrays = [
+            np.frombuffer(content[:-4], each.dtype).reshape(each.shape)
+            for content, each in zip(found, tensors, strict=True)
+        ]
+        assert [array.tobytes() for array in arrays[: len(inputs)]] == [array.tobytes() for array in inputs]
+        results.append(arrays[len(inputs) :])
     return results

@@ -17,7 +17,7 @@ FEWEST_LINEAR_BITS = 12
 
 @dataclass(frozen=True)
 class Linear:
-    """(a * first + b * second + offset) >> bits. Where the bits shifted out are below `doubt`, it may be one too high."""
+    """(a * first + b * second + offset) >> bits. With a remainder below `doubt`, it may be one too high."""
 
     first: int
     second: int

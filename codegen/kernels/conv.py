@@ -15,7 +15,6 @@ from codegen.kernels.patches import Patches
 from codegen.kernels.schedule import REGISTERS
 from codegen.kernels.schemes import CONV_SCHEMES, FloatRows, PackedScheme, Scheme, Tile, usable_schemes
 from codegen.kernels.sink import Sink
-from targets.cores import Isa
 
 LOOP_STATE = ("w_end", "w_start", "x_end", "sums", "entry", "stride", "x_start", "w_bytes", "filter_tiles")
 

@@ -16,7 +16,7 @@ def pool_routine(op: ir.Pool, source: Tensor, result: Tensor) -> tuple[Routine, 
     inside = np.ma.masked_outside(rows, 0, source.shape[1] - 1)
     regular = {"rows": not np.ma.is_masked(inside), "columns": columns.min() >= 0 and columns.max() < source.shape[2]}
     if not regular["rows"]:
-        tables["ends"] = index_table(np.stack([inside.min(axis=1), inside.max(axis=1)], axis=1).filled())
+        tables["ends"] = index_table(np.array([inside.min(axis=1), inside.max(axis=1)]).T)
     if op.counts is not None:
         _, first, kinds = np.unique(op.counts, return_index=True, return_inverse=True)
         if op.requant:

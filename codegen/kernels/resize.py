@@ -1,7 +1,5 @@
 """Nearest and linear resizing."""
 
-import numpy as np
-
 from codegen import ir
 from codegen.fixed_point import fixed
 from codegen.ir import Node

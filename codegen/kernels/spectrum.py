@@ -82,14 +82,14 @@ def bit_length_routine(isa: Isa) -> Routine:
 
 def lower_log2(node: Node, op: ir.Log2, context: Context) -> Kernel:
     floor, exponent, log_of_floor = fixed_point.floor_parts(op)
-    counts = exponent + 30 > -fixed_point.FRAME_BITS  # otherwise it is below one unit of every frame
-    parameters = {"floor": floor if counts else 0, "floor_exponent": exponent, "log_of_floor": log_of_floor}
-    calls = {"bit_length": bit_length_routine(context.isa)}
-    return Kernel("front_end/log2.c.j2", parameters, {"table": fixed_point.LOG_TABLE}, calls)
+    tables = {"table": fixed_point.LOG_TABLE, "silence": log_of_floor.astype(np.int32)}
+    if exponent.max() + 30 > -fixed_point.FRAME_BITS:  # otherwise it is below one unit of every frame
+        tables["floors"] = np.hstack([floor, exponent]).astype(np.int32)
+    return Kernel("front_end/log2.c.j2", {}, tables, {"bit_length": bit_length_routine(context.isa)})
 
 
 def lower_fix(node: Node, op: ir.Fix, context: Context) -> Kernel:
-    return Kernel("front_end/fix.c.j2")
+    return Kernel("front_end/fix.c.j2", tables={"bits": op.bits.astype(np.int16)})
 
 
 def lower_standardise(node: Node, op: ir.Standardise, context: Context) -> Kernel:

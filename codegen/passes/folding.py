@@ -80,9 +80,9 @@ def _scaled(conv: ir.Conv, gain: Array) -> ir.Conv:
     if conv.weight_scales is None:
         weights = (conv.weights * gain.reshape(-1, 1, 1, 1)).astype(np.float32)
         return replace(conv, weights=weights, bias=conv.bias * gain)
-    weights = conv.weights * np.sign(gain).astype(np.int16).reshape(-1, 1, 1, 1)
+    signed = conv.weights * np.sign(gain).astype(np.int16).reshape(-1, 1, 1, 1)
     return replace(
-        conv, weights=weights, bias=conv.bias * gain, weight_scales=conv.weight_scales * np.where(gain, np.abs(gain), 1)
+        conv, weights=signed, bias=conv.bias * gain, weight_scales=conv.weight_scales * np.where(gain, np.abs(gain), 1)
     )
 
 

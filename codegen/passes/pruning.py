@@ -43,7 +43,7 @@ def drop_dead_filters(node: Node) -> Node | None:
     lowest, highest = np.clip(requantize(sums, op.requant), *op.bounds)
     kept = _whole_words(lowest != highest)
     if (faint := (lowest == highest) & (op.requant.shift > 48)).any():
-        # Training can leave a dead filter with a scale too small for any tuned kernel. A quarter gives the same constant.
+        # Training can leave a dead filter a scale too small for the tuned kernels. A quarter serves as well.
         multiplier, shift = np.where(faint, 2**30, op.requant.multiplier), np.where(faint, 32, op.requant.shift)
         weights, bias = (
             op.weights * ~faint.reshape(-1, 1, 1, 1),

@@ -53,7 +53,7 @@ def raise_quantizer(node: Node) -> Node | None:
 
 def pointwise_roots(node: Node) -> set[Node]:
     """The tensors that `node` is a function of, element by element and with single constants."""
-    roots, pending, seen = set(), [node], set()
+    roots, pending, seen = set[Node](), [node], set[Node]()
     while pending:
         each = pending.pop()
         if isinstance(each.op, POINTWISE) and each.tensor.dtype == ir.FLOAT32:
@@ -98,7 +98,7 @@ def fuse_integer_layer(node: Node) -> Node | None:
         resized = inputs[0].then(replace(layer.op, rounding=rounding), layer.origin, shape=node.tensor.shape)
         return replace(node, inputs=(build.dequantize(resized),))
     op = _integer_op(layer, quants, after, rounding)
-    return op and Node(op, inputs, node.tensor, layer.origin)
+    return Node(op, inputs, node.tensor, layer.origin) if op else None
 
 
 def _integer_op(layer: Node, before: tuple[Quant, ...], after: Quant, rounding: Rounding) -> ir.Op | None:

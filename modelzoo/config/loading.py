@@ -69,7 +69,7 @@ def load_config(path: Path, overrides: Mapping[str, Any], reporter: Reporter) ->
         except UserError as error:
             problems = [f"{FEATURES}: {error}"]
         except ValidationError as error:
-            problems = list(dict(map(_problem, error.errors())).values())
+            problems = list(dict(map(_problem, error.errors()[::-1])).values())[::-1]
     if problems:
         raise UserError(f"{path}:" + "".join(f"\n  {problem}" for problem in problems[:10]))
     if config.training.quantization == 2:

@@ -22,8 +22,7 @@ from modelzoo.catalogue import known_name, model_definitions
 from modelzoo.data.patterns import compile_pattern
 from modelzoo.errors import UserError
 from targets.board import find_board
-from targets.cores import TargetError
-from targets.toolchain import ToolchainName
+from targets.cores import TargetError, ToolchainName
 
 ANOMALY_TASK = "generic_timeseries_anomalydetection"
 FEATURES = "data_processing_feature_extraction"

@@ -12,6 +12,7 @@ from modelzoo.reporter import Reporter
 
 NORMAL, ANOMALY = "Normal", "Anomaly"
 TI_PATTERN = ("classes/{label}/**/*",)
+LITTER = ("__macosx", "thumbs.db", "desktop.ini", "readme.txt", "readme.md", "license.txt")
 RECORDING_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".pkl")
 
 
@@ -35,7 +36,7 @@ def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[R
     )
     patterns = tuple(patterns)
     labels = {"normal": NORMAL, "anomaly": ANOMALY} | {found.lower(): label for found, label in settings.labels.items()}
-    recordings, left_out = [], []
+    recordings, left_out, unknown = [], [], dict[str, None]()
     for name in names:
         readable = name.lower().endswith(RECORDING_SUFFIXES)
         extra = next((key for key, globs in settings.extra_sets.items() if match_path(globs, name) is not None), None)
@@ -45,16 +46,21 @@ def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[R
         elif readable and fields:
             label, group = fields.pop("label"), fields.pop("group", None)
             if label.lower() not in labels:
-                raise UserError(
-                    f"{name} has the label {label!r}, but anomaly detection needs {NORMAL} and {ANOMALY}. "
-                    f"Say which it is with dataset.labels, as in {{{label}: {ANOMALY}}}."
-                )
+                unknown[label] = None
+                continue
             stratum = tuple(value.lower() for value in fields.values())
             recordings.append(
                 Recording(root / name, name, labels[label.lower()], False, group and group.lower(), stratum)
             )
         elif fields or (readable and settings.path_pattern):
             left_out.append(name)
+    if unknown:
+        raise UserError(
+            f"anomaly detection needs the labels {NORMAL} and {ANOMALY}, but the paths give {some_of(unknown, 12)}. "
+            f"Say which each is with dataset.labels, as in {{healthy: {NORMAL}, worn: {ANOMALY}}}."
+        )
+    for name in settings.extra_sets.keys() - {recording.label for recording in recordings if recording.extra}:
+        reporter.warn(f"no recording fits dataset.extra_sets.{name}.")
     if not any(recording.label == NORMAL for recording in recordings):
         looked_for = ", ".join(settings.path_pattern) or f"classes/{NORMAL}/*"
         raise UserError(
@@ -82,7 +88,7 @@ def _refuse(error: OSError) -> None:
 
 
 def _visible(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name.lower() not in ("__macosx", "thumbs.db", "desktop.ini")
+    return not name.startswith((".", "~$")) and name.lower() not in LITTER
 
 
 def _natural_order(name: str) -> tuple[str, str]:

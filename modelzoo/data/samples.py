@@ -21,6 +21,7 @@ LARGEST_VALUE = 1e30
 class Samples:
     key: str
     channels: list[str]
+    unused: list[str]  # the other columns of numbers, where `variables` is only a count
     of: dict[Recording, Array]  # (rows, channels)
 
 
@@ -42,7 +43,12 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, decimal: str | 
                 lengths.append(len(values))
                 advance(advance=1)
         assert first
-        facts = {"lengths": lengths, "channels": [first.describe(column) for column in chosen]}
+        unused = [column for column, numeric in enumerate(first.numeric) if numeric and column not in chosen]
+        facts = {
+            "lengths": lengths,
+            "channels": list(map(first.describe, chosen)),
+            "unused": list(map(first.describe, unused)) if isinstance(spec.variables, int) else [],
+        }
         (folder / "facts.json").write_text(json.dumps(facts))
 
     contents = [(recording.path.suffix.lower(), file_key(recording.path)) for recording in recordings]
@@ -51,7 +57,10 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, decimal: str | 
     facts = json.loads((folder / "facts.json").read_text())
     rows = np.asarray(np.memmap(folder / "samples", np.float64, "r")).reshape(-1, spec.channels)
     return Samples(
-        key, facts["channels"], dict(zip(recordings, np.split(rows, np.cumsum(facts["lengths"])[:-1]), strict=True))
+        key,
+        facts["channels"],
+        facts["unused"],
+        dict(zip(recordings, np.split(rows, np.cumsum(facts["lengths"])[:-1]), strict=True)),
     )
 
 
@@ -59,8 +68,8 @@ def _choose_columns(table: Table, variables: int | tuple[int, ...] | tuple[str, 
     if not isinstance(variables, int):
         return [_find_column(table, variable) for variable in variables]
     usable = [column for column, numeric in enumerate(table.numeric) if numeric]
-    # Leading columns that only ever rise are clocks or counters, whatever their names.
-    while len(usable) > variables and _only_rises(table.values(usable[:1])[:, 0]):
+    # Leading columns that count up are clocks or counters, whatever their names.
+    while len(usable) > variables and _counts_up(table.values(usable[:1])[:, 0]):
         usable.pop(0)
     if len(usable) < variables:
         found = ", ".join(map(table.describe, usable)) or "none"
@@ -68,16 +77,20 @@ def _choose_columns(table: Table, variables: int | tuple[int, ...] | tuple[str, 
             f"{table.file} has {len(usable)} channels ({found}), but the features need {variables}. "
             "Set data_processing_feature_extraction.variables."
         )
-    if _only_rises(table.values(usable[:1])[:, 0]):
+    if _counts_up(table.values(usable[:1])[:, 0]):
         raise UserError(
-            f"{table.file}: {table.describe(usable[0])} only rises, like a clock, which leaves too few channels. "
+            f"{table.file}: {table.describe(usable[0])} counts up, like a clock, which leaves too few channels. "
             "If it is a signal, list the columns in data_processing_feature_extraction.variables."
         )
     return usable[:variables]
 
 
-def _only_rises(values: Array) -> bool:
-    return len(values) >= 32 and bool((np.diff(values) > 0).all())
+def _counts_up(values: Array) -> bool:
+    """It never falls, or it rises by one fixed step except where it wraps around."""
+    steps = np.diff(values)
+    if len(steps) < 32 or not steps.max() > 0:
+        return False
+    return bool((steps.min() >= 0 and np.count_nonzero(steps) >= 4) or np.mean(steps == steps.max()) > 0.85)
 
 
 def _find_column(table: Table, variable: int | str) -> int:

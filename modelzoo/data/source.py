@@ -28,7 +28,7 @@ def dataset_folder(settings: Dataset, reporter: Reporter) -> Path:
             raise UserError(f"dataset.sha256 checks an archive, but {path} is a folder. Remove the key.")
         return path
     if not path.is_file():
-        raise UserError(f"dataset.input_data_path: {path} does not exist. A path in a config is relative to that file.")
+        raise UserError(f"dataset.input_data_path: {path} does not exist.")
     digest, name = file_key(path), without_secrets(location)
     _check_digest(digest, settings, name)
     try:

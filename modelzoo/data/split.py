@@ -31,7 +31,7 @@ def split_recordings(lengths: dict[Recording, int], settings: Dataset, reporter:
     healthy = [recording for recording in lengths if recording.label == NORMAL and not recording.extra]
     places = _listed_places(list(lengths), reporter)
     if places is None and settings.split_type == "amongst_files":
-        places = _drawn_places(healthy, settings)
+        places = _drawn_places(healthy, settings, reporter)
     for recording, length in lengths.items():
         if recording.extra or recording.label != NORMAL:
             splits["extra" if recording.extra else "test"].append(Segment(recording, 0, length))
@@ -48,7 +48,7 @@ def _cuts(count: int, shares: tuple[float, ...]) -> list[int]:
     return [0, train, train + val, count]
 
 
-def _drawn_places(healthy: list[Recording], settings: Dataset) -> dict[Recording, str]:
+def _drawn_places(healthy: list[Recording], settings: Dataset, reporter: Reporter) -> dict[Recording, str]:
     """Groups, or else single files, are dealt out whole, and separately within each stratum."""
     units: dict[str, list[Recording]] = defaultdict(list)
     for recording in healthy:
@@ -58,9 +58,14 @@ def _drawn_places(healthy: list[Recording], settings: Dataset) -> dict[Recording
         strata[unit[0].stratum].append(unit)
     rng = np.random.default_rng(settings.split_seed)
     places: dict[Recording, str] = {}
-    for members in strata.values():
+    for stratum, members in strata.items():
+        cuts = [0, *(max(cut, 1) for cut in _cuts(len(members), settings.split_factor)[1:])]
+        if stratum and len(set(cuts)) < len(cuts):
+            reporter.warn(
+                f"{', '.join(stratum)} has too few recordings for every split. Training gets its share first."
+            )
         order = rng.permutation(len(members)) if settings.split_order == "random" else np.arange(len(members))
-        for name, (start, stop) in zip(SPLITS, pairwise(_cuts(len(members), settings.split_factor)), strict=True):
+        for name, (start, stop) in zip(SPLITS, pairwise(cuts), strict=True):
             places |= {recording: name for index in order[start:stop] for recording in members[index]}
     return places
 

@@ -1,6 +1,7 @@
 """Reads one recording, as people save them, to named columns of numbers."""
 
 import math
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from modelzoo.data.numerals import decimal_mark, to_number
 from modelzoo.errors import UserError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # rows of digits are too little to tell any others by
+MONITOR_STAMP = re.compile(r"\d\d:\d\d:\d\d\.\d+ -> ")  # of the Arduino serial monitor
+LONGEST_GAP = 10  # rows of bare separators; more are missing samples, not spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +71,16 @@ class TextTable(Table):
     def _values_by_row(self, chosen: list[int]) -> Array:
         """Slower, but it takes quotes, commas in numbers and empty rows, and can name the line at fault."""
         rows, width, wanted = {}, len(self.dialect.numeric), [self.columns[index] for index in chosen]
+        gap = 0
         for number, line in enumerate(self.lines[self.dialect.first_row :], self.dialect.first_row + 1):
             cells = split_cells(line, self.dialect.separator)
+            gap += len(cells) > 1 and not any(cells)
             if any(cells) and not is_comment(line):
+                if gap > LONGEST_GAP:
+                    raise UserError(
+                        f"{self.file}, line {number}: the {gap} rows before it are empty. Cut the file at the gap."
+                    )
+                gap = 0
                 if any(cells[width:]) or len(cells) <= max(wanted):
                     raise UserError(f"{self.file}, line {number}: {len(cells)} cells, where other rows have {width}.")
                 rows[number] = [cells[column] for column in wanted]
@@ -97,6 +107,8 @@ def read_table(path: Path, name: str, channels: int, decimal: str | None) -> Tab
     if path.suffix.lower() == ".npy":
         return _read_array(path, name, channels)
     lines = read_lines(path)
+    if lines and MONITOR_STAMP.match(lines[len(lines) // 2]):
+        lines = [MONITOR_STAMP.sub("", line, 1) for line in lines]
     if not (dialect := sniff(lines, decimal)):
         raise UserError(f"{name} holds no rows of numbers. Remove it from the dataset, or save it as CSV.")
     header = dialect.header

@@ -8,20 +8,23 @@ import numpy as np
 import onnx
 
 from codegen.detector import Detector
-from codegen.execution import HostDetector
+from codegen.execution import host_detector
 from codegen.ir import Array
 from modelzoo.config.schema import Testing
 from modelzoo.evaluation.metrics import detector_metrics
-from modelzoo.evaluation.scores import device_results, float_scores
+from modelzoo.evaluation.scores import device_results, onnx_scores
 from modelzoo.evaluation.threshold import Threshold, choose_threshold
 from modelzoo.reporter import Reporter
 from modelzoo.windows import Windows
+from targets.machine import Machine
+
+UNUSUAL_K = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     detector: Detector  # with its threshold
-    host: HostDetector
+    host: Machine
     threshold: Threshold
     scores: dict[str, Array]  # of every training and validation window
     validation_false_alarms: float
@@ -45,7 +48,7 @@ def calibrate(
     reporter: Reporter,
 ) -> Calibration:
     """Sees no test data."""
-    host = HostDetector(detector, folder / "unset")
+    host = host_detector(detector, folder / "unset")
     scores = {name: _mean_squared(device_results(host, detector, windows[name]), detector) for name in live}
     train, val = (scores[name][live[name]] for name in ("train", "val"))
     threshold = choose_threshold(train, val, settings)
@@ -54,9 +57,15 @@ def calibrate(
             f"{len(val)} validation windows are too few to measure a false-alarm rate of "
             f"{settings.false_alarm_rate:.2%}. The threshold lies just above the highest of them."
         )
+    if settings.threshold_k is None and threshold.k > UNUSUAL_K:
+        worst = np.flatnonzero(live["val"])[np.argsort(-val)[: 1 + int(settings.false_alarm_rate * len(val))]]
+        reporter.warn(
+            f"k is {threshold.k:g}, because these validation recordings are unlike the training ones: "
+            f"{windows['val'].names(worst)}."
+        )
     detector = replace(detector, threshold=threshold.value)
     return Calibration(
-        detector, HostDetector(detector, folder / "set"), threshold, scores, float((val > threshold.value).mean())
+        detector, host_detector(detector, folder / "set"), threshold, scores, float((val > threshold.value).mean())
     )
 
 
@@ -66,14 +75,21 @@ def evaluate(
     windows: dict[str, Windows],
     live: dict[str, Array],
     settings: Testing,
+    reporter: Reporter,
 ) -> Evaluation:
     test, extra, detector = windows["test"], windows["extra"], calibration.detector
     results = device_results(calibration.host, detector, test)
-    reference = float_scores(float_model, {name: windows[name] for name in ("train", "val", "test")})
+    reference = {name: onnx_scores(float_model, windows[name].features) for name in ("train", "val", "test")}
     float_threshold = choose_threshold(reference["train"][live["train"]], reference["val"][live["val"]], settings)
     scores = {"float": reference["test"], "deployed": _mean_squared(results, detector)}
     flagged = {"float": scores["float"] > float_threshold.value, "deployed": results["anomaly"]}
     metrics = {name: detector_metrics(scores[name], flagged[name], test.anomalous) for name in scores}
+    for key, title, margin in (("roc_auc", "ROC-AUC", 0.01), ("recall", "recall", 0.1)):
+        if metrics["deployed"][key] < metrics["float"][key] - margin:
+            reporter.warn(
+                f"the deployed {title} is {metrics['deployed'][key]:.3f}, but the float model's is "
+                f"{metrics['float'][key]:.3f}."
+            )
 
     labels = np.array([segment.recording.label for segment in extra.segments], str)[extra.owner]
     alarms = device_results(calibration.host, detector, extra)["anomaly"]

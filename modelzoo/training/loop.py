@@ -29,6 +29,7 @@ class Stage:
     learning_rate: float
     warmup_epochs: int
     checkpoint: Path
+    starts_untrained: bool = False
 
 
 def fit(
@@ -70,13 +71,16 @@ def fit(
                 )
             state["train_loss"].append(train_loss)
             state["val_loss"].append(val_loss)
-            if val_loss < state["val_loss"][state["best_epoch"]]:
+            if val_loss < state["val_loss"][state["best_epoch"]] or (epoch == 1 and stage.starts_untrained):
                 state |= {"best_epoch": epoch, "best": copy.deepcopy(network.state_dict())}
             if time.monotonic() - saved > CHECKPOINT_SECONDS:
                 save()
                 saved = time.monotonic()
             advance(completed=epoch, note=f"validation loss {val_loss:.4f}")
-        advance(completed=stage.epochs, note=f"best epoch {state['best_epoch']}, loss {min(state['val_loss']):.4f}")
+        advance(
+            completed=stage.epochs,
+            note=f"best epoch {state['best_epoch']}, loss {state['val_loss'][state['best_epoch']]:.4f}",
+        )
     save()
     network.load_state_dict(state["best"])
     return {key: state[key] for key in ("best_epoch", "train_loss", "val_loss")}

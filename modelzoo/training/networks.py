@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from codegen.calibration import quant_for, weight_scales
 from codegen.ir import Quant
 from modelzoo.models.export import LayerWeights
 from modelzoo.models.layers import Conv, Dense, Layer, Resize
@@ -53,11 +54,9 @@ class QuantizedLayer(nn.Module):
         self.layer, self.before, self.after = trained.layer, before, after
         self.weight, self.bias = (nn.Parameter(values.clone()) for values in trained.folded())
 
-    @torch.no_grad()
     def weight_scales(self) -> Tensor:
-        """A nearly dead filter gets a coarser scale, which keeps its bias and its shift in the kernels' range."""
-        finest = torch.clamp(self.bias.abs() * 2.0**-22, min=self.after.scale * 2.0**-16) / self.before.scale
-        return torch.maximum(self.weight.flatten(1).abs().amax(dim=1) / 127, finest)
+        weight, bias = self.weight.detach().cpu().numpy(), self.bias.detach().cpu().numpy()
+        return torch.from_numpy(weight_scales(weight, bias, self.before.scale, self.after.scale)).to(self.weight.device)
 
     def forward(self, x: Tensor) -> Tensor:
         scales = self.weight_scales().reshape(-1, *[1] * (self.weight.ndim - 1))
@@ -102,7 +101,7 @@ def quantized_network(trained: nn.Sequential, batches: list[Tensor], edge: Quant
     quant = edge
     for module, peak in zip(trained, peaks, strict=True):
         if isinstance(module, FloatLayer):
-            before, quant = quant, Quant((peak.clamp(min=1e-3) / 255).item(), -128) if module.layer.hidden else edge
+            before, quant = quant, quant_for(0, max(peak.item(), 1e-3)) if module.layer.hidden else edge
             modules.append(QuantizedLayer(module, before, quant))
         elif isinstance(module, ResizeLayer):
             modules.append(ResizeLayer(module.layer, quant))

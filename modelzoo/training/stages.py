@@ -35,7 +35,12 @@ def train_stages(
         network = float_network(layers).to(device)
         checkpoints = [folder / "checkpoint.pth" for folder in folders]
         stage = Stage(
-            "Float training", settings.training_epochs, settings.learning_rate, settings.warmup_epochs, checkpoints[0]
+            "Float training",
+            settings.training_epochs,
+            settings.learning_rate,
+            settings.warmup_epochs,
+            checkpoints[0],
+            starts_untrained=True,
         )
         history = fit(network, data[0], data[1], stage, settings, reporter)
         stages = [(exported(network), history)]

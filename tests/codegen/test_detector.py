@@ -7,14 +7,14 @@ import pytest
 
 from codegen import build, ir
 from codegen.detector import detector_library
-from codegen.execution import API, HostDetector, probe_source, result_type
+from codegen.execution import probe_source, stream
 from codegen.front_end import fixed_features
 from codegen.interpreter import interpret
 from feature_extraction.frames import frame_features
 from feature_extraction.spec import FeatureSpec
 from targets.cores import CORES
 from tests.detectors import FAN, PRESETS, preset, random_detector, vibration
-from tests.machines import TUNED_CORES, emulate
+from tests.machines import TUNED_CORES, load
 
 SPECTRUM = ["FFT_FE", "FFT_POS_HALF", "ABS"]
 CHAINS = {
@@ -42,17 +42,9 @@ def signals(rng, spec):
 
 
 def run_detector(detector, core, recordings, folder, **options):
-    if core == "host":
-        return list(map(HostDetector(detector, folder).run, recordings))
     files = detector_library(detector, CORES[core].isa) | probe_source()
-    emulator = emulate(files, folder, core, ["probe_recording", "probe_state_bytes", *API], **options)
-    state, kind = emulator.place(b"\x5a" * emulator.call("probe_state_bytes")), result_type(detector)
-    found = []
-    for samples in recordings:
-        results = emulator.place(bytes(16 * kind.itemsize))
-        count = emulator.call("probe_recording", state, emulator.place(samples.tobytes()), len(samples), results)
-        found.append(np.frombuffer(emulator.read(results, count * kind.itemsize), kind))
-    return found
+    machine = load(files, folder, core, ["probe_recording", "probe_state_bytes"], **options)
+    return [stream(machine, detector, samples) for samples in recordings]
 
 
 def check_chain(spec, core, folder, integer=True, dense=False, **options):
@@ -85,7 +77,7 @@ def test_other_compilers_and_settings(core, toolchain, optimisation, tmp_path):
 
 def fixed_and_float(spec, frame, reach=1e9):
     source = build.graph_input(ir.Tensor(frame.shape, ir.INT32), "frame")
-    node, unit, zero = fixed_features(spec, source, 1.0, reach)
+    node, unit, zero = fixed_features(spec, source, np.ones(spec.channels), np.full((spec.channels, 1), reach))
     return interpret(ir.Graph((source,), (node,)), [frame])[0] * unit + zero, frame_features(spec, frame.T[None])[0]
 
 

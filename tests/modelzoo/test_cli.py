@@ -60,7 +60,8 @@ def test_the_wheel_runs_outside_the_checkout(small_config, tmp_path):
 
 STAND_IN_PYTHON = """#!/bin/sh
 case "$*" in
-*"-m venv"*) mkdir -p "$4/bin"; cp "$0" "$4/bin/python"; printf '#!/bin/sh\\necho "$@"' >"$4/bin/modelzoo"; chmod +x "$4"/bin/* ;;
+*"-m venv"*) mkdir -p "$4/bin"; cp "$0" "$4/bin/python"
+    printf '#!/bin/sh\\necho "$@"' >"$4/bin/modelzoo"; chmod +x "$4"/bin/* ;;
 *"pip install"*) echo "$*" >>"$LOG"; case "$*" in *"$OFFERED"* | *--editable*) ;; *) exit 1 ;; esac ;;
 esac
 """

@@ -12,6 +12,7 @@ from codegen.interpreter import interpret
 from codegen.passes import optimise
 from modelzoo.models.export import export_autoencoder, network_of
 from modelzoo.models.layers import count_macs, count_parameters, size_model
+from modelzoo.models.tflite import checked_tflite
 from modelzoo.training.networks import exported, float_network, quantized_network
 
 TI_SIZES = {
@@ -56,3 +57,4 @@ def test_every_form_of_a_model_gives_the_same_outputs(name, window, quantized):
         assert np.abs(got - expected).mean() < (0.25 * edge.scale if quantized else 1e-5)
     layers = [node for node in graph.nodes if isinstance(node.op, ir.Conv | ir.Resize)]
     assert {node.tensor.dtype for node in layers} == {ir.INT8 if quantized else ir.FLOAT32}
+    assert checked_tflite(model, x.numpy())[1] < (0.02 if quantized else 1e-5)

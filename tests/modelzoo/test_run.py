@@ -21,7 +21,7 @@ import modelzoo
 from feature_extraction.frames import extract
 from targets.board import boards
 from tests.detectors import FAN, preset
-from tests.machines import SHARED, emulate, needs_shared
+from tests.machines import SHARED, load, needs_shared
 
 FEATURES = "data_processing_feature_extraction"
 COMMAND = (sys.executable, "-m", "modelzoo")
@@ -87,12 +87,12 @@ def test_golden_vectors_cover_both_decisions_and_the_edges(finished):
 @pytest.mark.parametrize(("target", "core"), [("pico", "cortex-m0plus"), ("nucleo-f401re", "cortex-m4")])
 def test_a_corrupt_weight_fails_the_golden_vectors(finished, target, core, tmp_path):
     files = {path.name: path.read_text() for path in (finished.folder / "firmware" / target / "src").glob("*.[chS]")}
-    assert emulate(files, tmp_path, core, ["golden_failures"]).call("golden_failures") == 0
+    assert load(files, tmp_path, core, ["golden_failures"]).call("golden_failures") == 0
     word = re.search(r"scorer_0_conv_weights\[\d+\] = \{\s*0x(\w\w)", files["model.c"])
     files["model.c"] = (
         files["model.c"][: word.start(1)] + f"{int(word[1], 16) ^ 0x40:02x}" + files["model.c"][word.end(1) :]
     )
-    assert emulate(files, tmp_path, core, ["golden_failures"]).call("golden_failures") > 0
+    assert load(files, tmp_path, core, ["golden_failures"]).call("golden_failures") > 0
 
 
 def test_the_threshold_is_one_number(finished):
@@ -199,7 +199,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(run):
         "training__early_stopping_patience": 3,
     }
     history = run(**settings).results["training"]["base"]
-    assert history["best_epoch"] == np.argmin(history["val_loss"]) == len(history["val_loss"]) - 4
+    assert history["best_epoch"] == 1 + np.argmin(history["val_loss"][1:]) == len(history["val_loss"]) - 4
 
 
 @pytest.mark.parametrize(
@@ -244,6 +244,19 @@ def test_damaged_recordings_are_named_and_the_dataset_is_untouched(run, own_data
     }
     assert results["threshold"]["train_mean"] < 1.1
     assert contents(own_dataset) == before
+
+
+def test_channels_of_any_units_and_a_glitch_cost_nothing(run, own_dataset):
+    clean = run("clean", dataset__split_order="name").results["metrics"]["deployed"]
+    for path in own_dataset.rglob("*.csv"):
+        table = np.loadtxt(path, delimiter=",", skiprows=1) * [1, 1e-6, 1, 1e4]
+        if path.stem in ("normal_001", "normal_007"):  # one for training, and one for validation
+            table[300, 1] = 2**32 - 1
+        np.savetxt(path, table, delimiter=",", header="Time,x,y,z", comments="")
+    results = run(dataset__input_data_path=own_dataset, dataset__split_order="name").results
+    assert "x = 4.29497e+09 in row 301 of classes/Normal/normal_001.csv" in results["warnings"][0]
+    for name in ("roc_auc", "recall"):
+        assert results["metrics"]["deployed"][name] == pytest.approx(clean[name], abs=0.05)
 
 
 def test_a_dead_channel_or_an_empty_class_is_refused(run, own_dataset):

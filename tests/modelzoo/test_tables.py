@@ -26,6 +26,13 @@ FORMS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "no header": "\n".join(ROWS),
     "no header or time": "\n".join(row.partition(",")[2] for row in ROWS),
+    "millisecond clock": "\n".join(
+        ["ms,Vibx,Viby,Vibz", *(f"{n // 4},{row.partition(',')[2]}" for n, row in enumerate(ROWS))]
+    ),
+    "wrapping counter": "\n".join(
+        ["seq,Vibx,Viby,Vibz", *(f"{n % 16},{row.partition(',')[2]}" for n, row in enumerate(ROWS))]
+    ),
+    "serial monitor": "\n".join(f"12:00:01.123 -> {row.partition(',')[2]}" for row in ROWS),
     "upper case": CLEAN.upper(),
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "text column": "\n".join(["Time,State,Vibx,Viby,Vibz", *(row.replace(",", ",on,", 1) for row in ROWS)]),
@@ -76,11 +83,12 @@ def test_a_bad_cell_is_named(row, cell, tmp_path):
         ([CLEAN, CLEAN.replace("Viby", "Temp")], "1.csv has no column 'Viby'"),
         (["1,2,3\n" * 9, "1,2,3,4\n" * 9], "1.csv has 4 columns"),
         (["Time,a,b,c\n"], "no rows of numbers"),
+        ([CLEAN.replace("\n9,", "\n,,," * 99 + "\n9,")], "the 99 rows before it are empty"),
         ([""], "no rows of numbers"),
         (["a;b;c\n" + "1,382;63,571;12\n" * 9], "dataset.decimal"),
         (["a;b;c\n" + "1.382;63.571;12\n" * 9], "dataset.decimal"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_file_is_named(texts, message, tmp_path):
     with pytest.raises(UserError, match=message):

@@ -13,7 +13,7 @@ from targets.cores import CORES, TargetError
 from targets.emulator import Emulator
 from targets.toolchain import cross_compiler
 from tests.detectors import FAN, preset, random_detector, vibration
-from tests.machines import SHARED, TUNED_CORES, emulate, needs_arm_gcc, needs_shared
+from tests.machines import SHARED, TUNED_CORES, load, needs_arm_gcc, needs_shared
 
 
 @needs_shared
@@ -42,15 +42,15 @@ def test_counts_equal_those_of_mcucount(core, integer, tmp_path):
 def test_a_loop_costs_what_the_manual_says(core, cycles, tmp_path):
     # One move, ten subtractions, nine taken branches and one not taken, and the return without its refill.
     loop = ".syntax unified\n.thumb\n.global f\n.type f, %function\nf: movs r0, #10\n1: subs r0, #1\nbne 1b\nbx lr\n"
-    cost = emulate({"f.S": loop}, tmp_path, core, ["f"]).measure("f")
+    cost = load({"f.S": loop}, tmp_path, core, ["f"]).measure("f")
     assert (cost.instructions, cost.cycles) == (22, cycles)
 
 
 def test_the_m0plus_faults_on_an_unaligned_load_and_the_m4_does_not(tmp_path):
     files = {"f.c": "int f(const int *p);\nint f(const int *p) { return *p; }\n"}
-    m4 = emulate(files, tmp_path, "cortex-m4", ["f"])
+    m4 = load(files, tmp_path, "cortex-m4", ["f"])
     assert m4.call("f", m4.place(bytes([0, 7, 0, 0, 0])) + 1) == 7
-    m0 = emulate(files, tmp_path, "cortex-m0plus", ["f"])
+    m0 = load(files, tmp_path, "cortex-m0plus", ["f"])
     with pytest.raises(TargetError, match="faulted in f"):
         m0.call("f", m0.place(bytes(8)) + 1)
 

@@ -54,7 +54,9 @@ def import_onnx(model: onnx.ModelProto) -> Graph:
 
 def _input(value: onnx.ValueInfoProto) -> Node:
     kind = value.type.tensor_type
-    if not kind.HasField("shape") or not all(dimension.dim_value for dimension in kind.shape.dim[1:]):
+    if any(dimension.HasField("dim_value") and dimension.dim_value == 0 for dimension in kind.shape.dim):
+        raise CompileError(f"its input {value.name!r} is empty.")
+    if not kind.HasField("shape") or not all(dimension.dim_value > 0 for dimension in kind.shape.dim[1:]):
         raise CompileError(
             f"only the first axis of its input {value.name!r} may be left open. Export it with a fixed shape."
         )

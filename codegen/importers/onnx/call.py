@@ -87,7 +87,7 @@ class Call:
         return None if found is None else list(map(int, found))
 
     def axis(self, default: int) -> int:
-        return range(len(self.shape))[self.attributes.get("axis", default)]
+        return range(len(self.shape))[int(self.attributes.get("axis", default))]
 
     def text(self, attribute: str, default: str) -> str:
         return str(self.attributes[attribute].decode()) if attribute in self.attributes else default

@@ -27,7 +27,7 @@ def _from_image(call: Call, node: Node) -> Node:
 
 
 def _pair(call: Call, attribute: str, default: int = 1) -> tuple[int, int]:
-    first, second, *_ = *call.attributes.get(attribute, ()), default, default
+    first, second = [*call.attributes.get(attribute, []), default, default][:2]
     return first, second
 
 
@@ -108,15 +108,9 @@ def _gemm(call: Call) -> Node:
         )
 
     a, b = call.x, call.inputs[1]
-    a = build.transpose(a, (1, 0)) if call.attributes.get("transA") else a
+    a = build.swap_last_axes(a) if call.attributes.get("transA") else a
     if call.attributes.get("transB"):
-        b = (
-            build.transpose(b, (1, 0))
-            if isinstance(b, Node)
-            else b.transposed((1, 0))
-            if isinstance(b, Weights)
-            else b.T
-        )
+        b = build.swap_last_axes(b) if isinstance(b, Node) else b.transposed((1, 0)) if isinstance(b, Weights) else b.mT
     call = replace(call, inputs=[a, b, *call.inputs[2:]])
     plain = call.attributes.get("alpha", 1) == call.attributes.get("beta", 1) == 1
     if (
@@ -192,7 +186,7 @@ def _resize_sampling(call: Call, length: int, scale: float, count: int) -> ir.Sa
         "half_pixel": centred,
         "half_pixel_symmetric": centred + length / 2 * (1 - count / exact_count),
         "pytorch_half_pixel": centred * (count > 1),
-        "align_corners": places * (length - 1) / (exact_count - 1) if count > 1 else places,
+        "align_corners": places * (length - 1) / (count - 1) if count > 1 else places,
         "asymmetric": places / scale,
         "tf_half_pixel_for_nn": centred + 0.5,
     }

@@ -83,6 +83,15 @@ def _gather(call: Call) -> Node:
     return build.reshape(node, (*call.shape[:axis], *indices.shape, *call.shape[axis + 1 :]))
 
 
+def _gather_nd(call: Call) -> Node:
+    if call.attributes.get("batch_dims"):
+        raise CompileError("batch_dims is not supported")
+    indices = call.array(1)
+    indexed, rest = call.shape[: indices.shape[-1]], call.shape[indices.shape[-1] :]
+    flat = np.arange(math.prod(indexed)).reshape(indexed)[tuple(np.moveaxis(indices, -1, 0))]
+    return build.reshape(build.gather(build.reshape(call.x, (-1, *rest)), 0, flat.ravel()), (*flat.shape, *rest))
+
+
 def _pad(call: Call) -> Node:
     widths = np.zeros((len(call.shape), 2), np.int64)
     widths[call.integers(3, "axes") or slice(None)] = np.reshape(call.integers(1, "pads") or [], (2, -1)).T
@@ -98,6 +107,7 @@ CONVERTERS: dict[str, Converter] = {
     "Expand": lambda call: build.tile(call.x, np.broadcast_shapes(call.shape, call.array(1).tolist())),
     "Flatten": lambda call: build.reshape(call.x, (math.prod(call.shape[: call.attributes.get("axis", 1)]), -1)),
     "Gather": _gather,
+    "GatherND": _gather_nd,
     "Identity": lambda call: call.inputs[0],
     "Pad": _pad,
     "Reshape": _reshape,

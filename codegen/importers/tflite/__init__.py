@@ -80,9 +80,10 @@ def _source_node(operator: Any, model: Any, tensors: list[Stored]) -> SourceNode
 def _convert(call: Call, inputs: list[Node]) -> list[Node]:
     is_constant = call.operator == "SHAPE" or all(isinstance(node.op, ir.Constant) for node in inputs)
     allowed = [ir.FLOAT32, ir.INT8] + [ir.UINT8] * (call.operator in ("QUANTIZE", "DEQUANTIZE"))
-    for each in [*(node.tensor for node in inputs if not isinstance(node.op, ir.Constant)), *call.results]:
-        if each.dtype not in allowed and not is_constant:
-            raise CompileError(f"it works on {each.dtype}, and only float32 and int8 are supported")
+    computed = [node.tensor.dtype for node in inputs if not isinstance(node.op, ir.Constant)]
+    for dtype in computed + [result.dtype for result in call.results]:
+        if dtype not in allowed and not is_constant:
+            raise CompileError(f"it works on {dtype}, and only float32 and int8 are supported")
     converted = CONVERTERS[call.operator](replace(call, inputs=inputs))
     nodes = []
     for node, result in zip([converted] if isinstance(converted, Node) else converted, call.results, strict=True):

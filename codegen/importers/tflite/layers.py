@@ -69,8 +69,7 @@ def _fully_connected(call: Call) -> Node:
 
 def _batch_matmul(call: Call) -> Node:
     def operand(index: int, swapped: bool) -> Node:
-        *batch, rows, columns = range(len(call.inputs[index].tensor.shape))
-        return build.transpose(call.inputs[index], (*batch, columns, rows)) if swapped else call.inputs[index]
+        return build.swap_last_axes(call.inputs[index]) if swapped else call.inputs[index]
 
     requant = _requant(call, np.float64(np.float32(call.scale(0) * call.scale(1)))) if call.quant else None
     return build.matmul(

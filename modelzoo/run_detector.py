@@ -1,0 +1,38 @@
+"""The detector of a run, built from nothing but what its folder stores."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from codegen.detector import Detector, build_detector
+from codegen.front_end import Standardisation
+from codegen.importers.onnx import import_onnx
+from codegen.ir import Array
+from feature_extraction.spec import FeatureSpec
+from modelzoo.models.export import network_of
+
+
+def input_facts(sample_scale: Array, scaling: Standardisation) -> dict[str, Any]:
+    """For `model.input` in results.json."""
+    return {
+        "sample_scales": sample_scale.tolist(),
+        "mean": scaling.mean.tolist(),
+        "deviation": scaling.deviation.tolist(),
+        "limit": scaling.limit,
+    }
+
+
+def last_stage(folder: Path, results: dict[str, Any]) -> Path:
+    return folder / "training" / str(list(results["training"])[-1])
+
+
+def load_detector(folder: Path, results: dict[str, Any]) -> Detector:
+    """Its threshold is not set."""
+    facts, data = results["model"]["input"], results["data"]
+    spec = FeatureSpec(**{key: value for key, value in results["features"].items() if key != "window_shape"})
+    scaling = Standardisation(np.array(facts["mean"]), np.array(facts["deviation"]), facts["limit"])
+    network = import_onnx(network_of(onnx.load(last_stage(folder, results) / "model.onnx")))
+    source = f"{results['model']['name']}, trained on {'SIMULATED data' if data['simulated'] else data['name']}"
+    return build_detector(spec, np.array(facts["sample_scales"]), scaling, network, source)

@@ -1,0 +1,73 @@
+"""Keeps sensor faults out of training and validation: one would swamp the scales and the threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codegen.front_end import choose_sample_scale
+from codegen.ir import Array
+from feature_extraction.spec import FeatureSpec
+from modelzoo.errors import UserError
+from modelzoo.reporter import Reporter
+from modelzoo.standardisation import by_frame, silence_level
+from modelzoo.windows import SPLIT_NAMES, Windows
+
+USUAL_SHARE = 0.999
+SPIKE_FACTOR = 10  # times as far from the median as that share of the training samples
+MOST_ROWS = 1 << 20  # enough for these statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Screening:
+    usable: dict[str, Array]  # which training and validation windows have neither a spike nor a flat frame
+    sample_scale: Array
+
+
+def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], reporter: Reporter) -> Screening:
+    training = windows["train"].samples
+    step = 1 + sum(map(len, training)) // MOST_ROWS
+    rows = np.concatenate([each[::step] for each in training])
+    centre = np.median(rows, axis=0)
+    reach = SPIKE_FACTOR * np.quantile(np.abs(rows - centre), USUAL_SHARE, axis=0)
+    reach[reach == 0] = np.inf
+
+    usable = {name: ~_spiked(windows[name], centre, reach, spec, channels, reporter) for name in ("train", "val")}
+    silence = silence_level(windows["train"].features[usable["train"]], spec)
+    for name, kept in usable.items():
+        silent = by_frame(windows[name].features, spec).max(axis=3).min(axis=2) < silence
+        flat, channel = silent.any(axis=1), channels[silent.sum(axis=0).argmax()]
+        kept &= ~flat
+        if kept.sum() < min(2, len(kept)):
+            raise UserError(
+                f"the {SPLIT_NAMES[name]} recordings are flat or spiked throughout: {windows[name].names(~kept)}."
+            )
+        if flat.any():
+            reporter.warn(
+                f"{channel} is flat in {flat.sum():,} {SPLIT_NAMES[name]} windows, now left out: "
+                f"{windows[name].names(flat)}."
+            )
+
+    peaks = np.minimum(np.max([np.abs(each).max(axis=0) for each in training], axis=0), np.abs(centre) + reach)
+    whole_numbers = ~np.any([(each % 1).any(axis=0) for each in training], axis=0)
+    return Screening(usable, choose_sample_scale(peaks, whole_numbers))
+
+
+def _spiked(
+    split: Windows, centre: Array, reach: Array, spec: FeatureSpec, channels: list[str], reporter: Reporter
+) -> Array:
+    spiked, first = [], None
+    for segment, rows, count in zip(split.segments, split.samples, np.bincount(split.owner), strict=True):
+        found = np.argwhere(np.abs(rows - centre) > reach)
+        ends = spec.rows_for(1) + spec.rows_per_step * np.arange(count)
+        spiked.append(np.searchsorted(found[:, 0], ends) > np.searchsorted(found[:, 0], ends - spec.rows_for(1)))
+        if spiked[-1].any() and not first:
+            row, channel = found[0]
+            place = f"row {segment.start + row + 1:,} of {segment.recording.name}"
+            first = f"{channels[channel]} = {rows[row, channel]:g} in {place}"
+    result = np.concatenate(spiked)
+    if first:
+        reporter.warn(
+            f"{result.sum():,} healthy windows hold a spike far outside the signal's range, and are "
+            f"left out. The first is {first}."
+        )
+    return result
