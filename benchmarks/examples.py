@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from tables import header, row
+
 import modelzoo
 from modelzoo.data.fan_simulator import write_fan_dataset
 from modelzoo.reporter import Reporter
@@ -31,16 +33,6 @@ def timed_run(config, folder, cache, *settings):
     subprocess.run(command, env=os.environ | caches, check=True, capture_output=True)
     cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu, time.perf_counter() - wall
     return modelzoo.load_run(folder).results, wall, cpu
-
-
-def row(*cells):
-    print("| " + " | ".join(f"{cell:,}" if isinstance(cell, int) else cell for cell in cells) + " |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def main():

@@ -9,7 +9,7 @@ from codegen.ir import Array, Node
 from codegen.kernels.blend import blend_routine
 from codegen.kernels.conv_plan import SHORT_GROUPS, Plan, plan_convolution
 from codegen.kernels.finish import finish_step
-from codegen.kernels.kernel import Context, Kernel, Routine, index_table, narrowest, routine_name
+from codegen.kernels.kernel import Context, Kernel, Routine, index_table, narrowest
 from codegen.kernels.moves import copy_routine, fill_routine
 from codegen.kernels.patches import Patches
 from codegen.kernels.schedule import REGISTERS
@@ -26,10 +26,11 @@ def lower_conv(
     source = node.source.tensor
     taps = op.kernel[0] if op.upsampling else 1
     matrix = op.weights.reshape(len(op.weights) * taps, -1)
-    tuned = usable_schemes(CONV_SCHEMES, context.isa, matrix) if op.requant else []
+    patches = Patches.of(node, op, context, window)
+    tuned = usable_schemes(CONV_SCHEMES, context.isa, matrix[:, patches.order]) if op.requant else []
+    matrix = matrix[:, patches.order] if tuned else matrix
     schemes: list[Scheme] = [*tuned] or [Scheme(context.isa) if op.requant else FloatRows(context.isa)]
     blended = node.tensor.shape[1] if op.upsampling else 0
-    patches = Patches.of(node, op, context, window)
     plan = plan_convolution(Plan(patches, matrix, taps, blended, sink, schemes[0], Tile(1, 1)), schemes)
     scheme, zero_point = plan.scheme, source.zero_point
 
@@ -90,22 +91,28 @@ def _pack_routine(plan: Plan) -> tuple[Routine, Array | None]:
     """Returns the table of offsets too, where the routine needs one."""
     patches, scheme = plan.patches, plan.scheme
     overrun = plan.chunked_matrix[:, 0].size - len(patches.offsets)
-    words = scheme.packed and patches.by_words and (overrun < 4 or len(patches.offsets) % 4 == 0)
-    offsets = None
-    if not patches.contiguous or overrun >= (4 if words else 1):
-        # The inputs that meet the padding's zero weights may be any that exist.
-        offsets = index_table(np.pad(patches.offsets, (0, overrun))[:: 4 if words else 1])
-    positions = plan.tile.positions if scheme.packed else 1
-    table = offsets is not None and offsets.itemsize * 8
-    name = routine_name(f"pack_{scheme.name}", by=positions, words=words, table=table)
+    # The inputs that meet the padding's zero weights may be any that exist.
+    offsets = np.pad(patches.offsets[patches.order] if scheme.packed else patches.offsets, (0, overrun))
+    in_words = int(patches.in_words.sum()) if scheme.packed else 0
+    if in_words == len(patches.offsets):
+        in_words += overrun
+    elif plan.chunks > 1:  # every chunk is packed alike
+        in_words = 0
+    kinds = [kind for kind, count in (("words", in_words), ("bytes", len(offsets) - in_words)) if count]
+    table = (
+        None if patches.contiguous and not overrun else index_table(np.append(offsets[:in_words:4], offsets[in_words:]))
+    )
     parameters = {
         "scheme": scheme,
-        "positions": positions,
-        "words": words,
-        "index": table,
+        "positions": plan.tile.positions,
+        "kinds": kinds,
+        "byte_groups": (len(offsets) - in_words) // 4,
+        "index": table is not None and table.itemsize * 8,
         "dtype": patches.input.dtype,
     }
-    return Routine(name, "kernels/pack.c.j2" if scheme.packed else "kernels/pack_rows.c.j2", parameters), offsets
+    return Routine(
+        f"pack_{scheme.name}", "kernels/pack.c.j2" if scheme.packed else "kernels/pack_rows.c.j2", parameters
+    ), table
 
 
 def _gemm_routine(plan: Plan, weight_type: np.dtype[Any]) -> Routine:

@@ -106,7 +106,8 @@ class Plan:
             * filters
             * MAXIMUM_CYCLES
             * (self.tile_window < self.patches.window_size)
-            + self.patches.context.variant_price * (self.variant not in self.patches.context.variants)
+            + self.patches.context.flash_price
+            * (self.corrections / 1024 + (self.variant not in self.patches.context.variants))
             + self.patches.staging_bytes(self.band_rows) * bands
             + (bands * 2 * CALL_CYCLES if self.patches.staged or self.sink else 0)
             + blocks * (filters * per_filter + calls * CALL_CYCLES)

@@ -33,6 +33,7 @@ def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
     count = ceil_div(ceil_div(source.size, 4), room // scheme.input_bytes)
     while not all(map(scheme.sums_fit, chunks := in_chunks(matrix, count, 4))):
         count += 1
+    chunks = chunks[: (count := ceil_div(source.size, chunks.shape[2]))]  # none is padding alone
     groups, whole = chunks.shape[2] // 4, filters - filters % TILE_FILTERS
     parts = [
         (first, last - first, Tile(min(last - first, TILE_FILTERS), 1))
@@ -46,20 +47,15 @@ def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
         [scheme.encode(chunk[first : first + size], tile) for chunk in chunks for first, size, tile in parts]
     )
     shared = len(tables["scales"]) == 1
-    lengths = {"last": source.size - (count - 1) * 4 * groups} | ({"early": 4 * groups} if count > 1 else {})
-    calls = {}
-    for role, length in lengths.items():
-        calls[f"pack_{role}"] = Routine(
-            "pack_dense", "kernels/pack_dense.c.j2", {"scheme": scheme, "length": length, "groups": groups}
-        )
+    calls = {"pack": Routine("pack_dense", "kernels/pack_dense.c.j2", {"scheme": scheme})}
+    for role, ending in ({"last": form} | ({"early": None} if count > 1 else {})).items():
         for first, _, tile in parts:
-            calls[f"{role}{first}"] = _tile_routine(
-                scheme, tile, groups, {"form": form if role == "last" else None, "shared": shared}
-            )
+            calls[f"{role}{first}"] = _tile_routine(scheme, tile, {"form": ending, "shared": shared})
     scratch = Scratch(packed=scheme.header_bytes + groups * scheme.input_bytes, totals=4 * filters * (count > 1))
     parameters = {
         "chunks": count,
         "groups": groups,
+        "entry": (groups - 1) % scheme.dense_unroll,
         "parts": parts,
         "scratch": scratch,
         "shared": shared,
@@ -68,16 +64,17 @@ def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
     return Kernel("kernels/dense.c.j2", parameters, tables, calls, scratch.size)
 
 
-def _tile_routine(scheme: PackedScheme, tile: Tile, groups: int, ending: dict[str, object]) -> Routine:
-    longest = scheme.dense_unroll if tile.filters == TILE_FILTERS else 3
-    # Leftover groups run before the loop, so they count as code too.
-    unroll = min(range(longest // 2 + 1, longest + 1), key=lambda count: (groups % count, -count))
+def _unroll(scheme: PackedScheme, tile: Tile) -> int:
+    """The few filters that fill no tile are not worth more code."""
+    return scheme.dense_unroll if tile.filters == TILE_FILTERS else 1
+
+
+def _tile_routine(scheme: PackedScheme, tile: Tile, ending: dict[str, object]) -> Routine:
     parameters = {
         "scheme": scheme,
         "tile": tile,
         "schedule": scheme.schedule(tile),
-        "unroll": unroll if groups > longest else 0,
-        "leftover": groups % unroll if groups > longest else groups,
+        "unroll": _unroll(scheme, tile),
         "operands": (*REGISTERS[:6], "r12")[: scheme.operand_registers(tile)],
         "sums": REGISTERS[6 : 6 + tile.filters],
     }

@@ -21,7 +21,7 @@ class Context:
     aligned_input: bool  # false for a caller's buffer
     aligned_output: bool
     variants: frozenset[Hashable]  # those of other layers, whose code is there anyway
-    variant_price: float  # the cycles that another one, about 1 KB of flash, has to save
+    flash_price: float  # the cycles that 1 KB more of flash, which is about another variant, has to save
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,16 +66,20 @@ class Patches:
         return any(self.pads) or needs_alignment
 
     @cached_property
-    def by_words(self) -> bool:
-        """Whether each group of four inputs can be read with one load."""
-        if self.context.isa is Isa.V6M:
-            return self.channels % 4 == 0
-        if len(self.offsets) % 4:
-            return self.contiguous and self.staged  # the staging buffer has room to read past its end
-        return bool((np.diff(self.offsets.reshape(-1, 4)) == 1).all())
+    def in_words(self) -> Array:
+        """Which inputs of a patch can be loaded four at a time."""
+        if self.context.isa is Isa.V6M:  # it cannot load a word from just any address
+            return np.full(len(self.offsets), self.channels % 4 == 0)
+        run = int(np.argmax(np.append(np.diff(self.offsets), 0) != 1)) + 1
+        return np.arange(len(self.offsets)) % run < run - run % 4
+
+    @cached_property
+    def order(self) -> Array:
+        """The order in which inputs are packed: those in words, then the others."""
+        return np.argsort(~self.in_words, kind="stable")
 
     def input_rows(self, output_rows: int) -> int:
         return (output_rows * self.window[0] - 1) * self.strides[0] + (self.kernel[0] - 1) * self.dilations[0] + 1
 
     def staging_bytes(self, output_rows: int) -> int:
-        return self.input_rows(output_rows) * self.pitch * self.input.dtype.itemsize + 4 if self.staged else 0
+        return self.input_rows(output_rows) * self.pitch * self.input.dtype.itemsize if self.staged else 0

@@ -84,7 +84,7 @@ class PackedScheme(Scheme):
     input_bytes = 8
     header_bytes: ClassVar[int] = 0  # ahead of the groups
     dense_registers: ClassVar[int] = 0  # left for operands beside a dense tile's sums; 0 where it has no dense form
-    dense_unroll: ClassVar[int] = 0  # the most groups in a trip
+    dense_unroll: ClassVar[int] = 0  # groups in a trip
 
     def accepts(self, weights: Array) -> bool:
         """`weights` is (filters, inputs), padded to whole groups."""
@@ -127,7 +127,7 @@ class DualMultiply(PackedScheme):
 
     name = "dual"
     sum_shift = 8
-    dense_registers, dense_unroll = 6, 10
+    dense_registers, dense_unroll = 6, 11
 
     @property
     def tiles(self) -> tuple[Tile, ...]:
@@ -269,7 +269,7 @@ class ShiftedWords(PackedScheme):
     name = "shifted"
     input_bytes = 16
     header_bytes = 4
-    dense_registers, dense_unroll = 6, 4
+    dense_registers, dense_unroll = 6, 5
 
     def encode(self, weights: Array, tile: Tile) -> Array:
         return np.asarray(self.by_group(weights, tile) + 128, np.uint8).ravel().view("<u4")
