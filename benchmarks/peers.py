@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from contextlib import chdir
 from pathlib import Path
 
 import emlearn
@@ -61,7 +62,8 @@ def with_emlearn(model, module, target, folder):
     fitted.fit(np.zeros((2, first.in_features)), np.zeros((2, last.out_features)))
     fitted.coefs_ = [layer.weight.detach().numpy().T for layer in (first, last)]
     fitted.intercepts_ = [layer.bias.detach().numpy() for layer in (first, last)]
-    emlearn.convert(fitted, method="loadable").save(name="peer", file=folder / "peer.h")
+    with chdir(folder):  # emlearn leaves a trial build in the working directory
+        emlearn.convert(fitted, method="loadable").save(name="peer", file=folder / "peer.h")
     call = f"eml_net_regress(&peer, input, {first.in_features}, output, {last.out_features})"
     return [Path(emlearn.includedir) / "eml_net.h"], call, '#include "peer.h"'
 
