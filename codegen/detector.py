@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from codegen import build, fixed_point, ir
 from codegen.front_end import Standardisation, front_end_graph
 from codegen.interpreter import interpret
 from codegen.ir import Array, CompileError, Graph, Node, Tensor
+from codegen.kernels.elementwise import squared_terms
 from codegen.kernels.moves import copy_routine
 from codegen.kernels.spectrum import take_routine
 from codegen.memory import aligned
@@ -22,6 +24,13 @@ from targets.cores import Isa
 
 PREFIX = "model"
 CHANNELS_LAST = (0, 2, 3, 1)
+
+
+class Scoring(Enum):
+    """How a network's output becomes a score. Each value names that output."""
+
+    RECONSTRUCTION = "reconstructed"  # a window, whose squared difference from the input counts
+    NEAREST = "residuals"  # rows, of which the one with the least sum of squares counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +49,8 @@ class Detector:
     @property
     def score_unit(self) -> float:
         """The mean squared error that one unit of the device's score stands for."""
-        return (self.window.quant.scale if self.window.quant else 1.0) ** 2 / self.window.size
+        (score,) = self.scorer.outputs
+        return (quant.scale if (quant := score.source.tensor.quant) else 1.0) ** 2 / squared_terms(score)
 
     @property
     def device_threshold(self) -> float:
@@ -66,10 +76,10 @@ class Detector:
 
 
 def build_detector(
-    spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, autoencoder: Graph, source: str
+    spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, network: Graph, scoring: Scoring, source: str
 ) -> Detector:
-    """`autoencoder` maps a standardised float window to its reconstruction."""
-    candidates = [_scorer(simplify(autoencoder), layout) for layout in (CHANNELS_LAST, None)]
+    """`network` takes a standardised float window."""
+    candidates = [_scorer(simplify(network), scoring, layout) for layout in (CHANNELS_LAST, None)]
     scorer = min(candidates, key=lambda graph: sum(isinstance(node.op, ir.Copy) for node in graph.nodes))
     window = scorer.inputs[0].tensor
     interleaved = window.layout == CHANNELS_LAST and spec.stacking == "2D1"
@@ -77,17 +87,21 @@ def build_detector(
     return Detector(spec, sample_scale, front_end_graph(spec, sample_scale, scaling, frame), scorer, source)
 
 
-def _scorer(autoencoder: Graph, layout: tuple[int, ...] | None) -> Graph:
+def _scorer(network: Graph, scoring: Scoring, layout: tuple[int, ...] | None) -> Graph:
     """The front end quantizes, so a quantized network is entered and left on its integer side."""
-    (entry,), (reconstruction,) = autoencoder.inputs, autoencoder.outputs
-    if isinstance(reconstruction.op, ir.Dequantize):
-        entry = next(node for node in autoencoder.nodes if node.inputs == (entry,))
-        reconstruction = reconstruction.source
-    if entry.tensor != reconstruction.tensor:
-        raise CompileError(f"the reconstruction {reconstruction} does not match the input {entry}")
-    window = build.graph_input(replace(entry.tensor, layout=layout), "window")
+    (entry,), (result,) = network.inputs, network.outputs
+    if isinstance(result.op, ir.Dequantize):
+        entry = next(node for node in network.nodes if node.inputs == (entry,))
+        result = result.source
     total = Tensor((1,), ir.INT32 if entry.tensor.quant else ir.FLOAT32)
-    whole = Graph(autoencoder.inputs, (Node(ir.SquaredError(), (entry, reconstruction), total, "score"),))
+    if scoring is Scoring.NEAREST:
+        score = Node(ir.Nearest(), (result,), total, "score")
+    elif entry.tensor == result.tensor:
+        score = Node(ir.SquaredError(), (entry, result), total, "score")
+    else:
+        raise CompileError(f"the reconstruction {result} does not match the input {entry}")
+    window = build.graph_input(replace(entry.tensor, layout=layout), "window")
+    whole = Graph(network.inputs, (score,))
     return optimise(Graph((window,), rebuild(whole, lambda node, _: window if node is entry else node).outputs))
 
 

@@ -85,6 +85,8 @@ def _evaluate(node: Node, x: Array, *others: Array) -> Array:
             return _sample(_sample(wide, op.rows, 1), op.columns, 2)
         case ir.SquaredError():
             return np.asarray(np.square(wide - others[0]).sum())
+        case ir.Nearest():
+            return np.asarray(np.square(centred).sum(axis=-1).min())
         case ir.Bands():
             return fixed_point.bands(op, x)
         case ir.Log2():

@@ -283,6 +283,11 @@ class SquaredError(Op):
 
 
 @dataclass(frozen=True, eq=False)
+class Nearest(Op):
+    """The least sum of squares along the last axis, with the zero point taken off."""
+
+
+@dataclass(frozen=True, eq=False)
 class Bands(Op):
     """(frame, channels) samples to (channels, count + 1): sums over bands of samples or of DFT magnitudes.
 

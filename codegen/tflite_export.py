@@ -47,10 +47,14 @@ def _write(writer: TfliteWriter, node: Node, inputs: list[int], output: int) -> 
             )
             if bounded:
                 _clip(writer, tensor, result, bounds, output)
-        case ir.Pool(bounds=ir.UNBOUNDED) if (
-            op.counts is not None and op.kernel == node.source.tensor.shape[1:3] and not tensor.quant
-        ):
-            writer.operator("MEAN", [*inputs, writer.constant([1, 2])], [output], "Reducer", keepDims=True)
+        case ir.Unary("neg"):
+            writer.operator("NEG", inputs, [output])
+        case ir.Pool(bounds=ir.UNBOUNDED | (-128, 127)) if (
+            op.kernel == node.source.tensor.shape[1:3] and tensor.quant == node.source.tensor.quant
+        ):  # not MEAN, which rounds int8 twice
+            window = {"filterHeight": op.kernel[0], "filterWidth": op.kernel[1], "strideH": 1, "strideW": 1}
+            name = "MAX_POOL_2D" if op.counts is None else "AVERAGE_POOL_2D"
+            writer.operator(name, inputs, [output], "Pool2D", padding=VALID, **window)
         case ir.Resize():
             _resize(writer, node.source.tensor, inputs[0], (op.rows, op.columns), output)
         case ir.Conv(groups=1):

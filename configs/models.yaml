@@ -1,3 +1,4 @@
+# A model has `layers`, or a number of `gaussians`. `parameters` are the sizes that a config may change.
 # Batch normalisation and a ReLU follow every convolution and dense layer but the last.
 #   conv: filters, or `input` for as many as the window has channels. `kernel` is 3 and `stride` 1 unless given.
 #   dense: units, as a share of the window's size, rounded down.
@@ -59,3 +60,10 @@ AD_Linear:
     - {dense: 0.125}
     - {dense: 0.25}
     - {dense: 1}
+Mahalanobis:
+  description: Distance from one Gaussian, fitted to the mean of a window's frames
+  gaussians: 1
+GMM:
+  description: Distance from the nearest of several Gaussians, for a machine with several states
+  parameters: {components: 4}
+  gaussians: components

@@ -5,7 +5,7 @@ run = modelzoo.run("config.yaml", overrides={"training.training_epochs": 20})
 print(run.results["metrics"]["deployed"]["roc_auc"], run.report)
 """
 
-from modelzoo.api import Run, bench, compile_model, init, load_run, run, verify
+from modelzoo.api import Prediction, Run, bench, compile_model, init, load_run, predict, run, verify
 from modelzoo.errors import UserError
 
-__all__ = ["Run", "UserError", "bench", "compile_model", "init", "load_run", "run", "verify"]
+__all__ = ["Prediction", "Run", "UserError", "bench", "compile_model", "init", "load_run", "predict", "run", "verify"]

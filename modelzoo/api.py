@@ -25,6 +25,16 @@ class Run:
         return self.folder / "report.html"
 
 
+@dataclass(frozen=True)
+class Prediction:
+    file: str
+    label: str  # Anomaly where over half of the windows are flagged, else Normal
+    score: float  # the median of its windows
+    windows: int
+    flagged: int
+    seconds: float  # that the C took on this computer
+
+
 def run(
     config: PathLike, output: PathLike | None = None, overrides: Mapping[str, Any] | None = None, quiet: bool = False
 ) -> Run:
@@ -65,6 +75,15 @@ def init(folder: PathLike, example: str = "fan_blade") -> list[Path]:
     except OSError as error:
         raise UserError(str(error)) from error
     return list(copies)
+
+
+def predict(run: PathLike, paths: PathLike | Sequence[PathLike], output: PathLike | None = None) -> list[Prediction]:
+    """The decisions of a run's C for files, or folders of them, in numeric order. With `output`, they are saved too."""
+    from modelzoo import prediction
+
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    with _as_user_errors():
+        return prediction.predict(load_run(run), list(map(Path, listed)), _path(output))
 
 
 def compile_model(

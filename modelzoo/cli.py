@@ -2,6 +2,7 @@
 
 import json
 import sys
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -70,6 +71,21 @@ def init(
     written = api.init(folder, example)
     typer.echo("\n".join(f"Wrote {path}" for path in written))
     typer.echo(f'Next: modelzoo run "{written[1]}"')
+
+
+@app.command()
+def predict(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    paths: Annotated[list[Path], typer.Argument(help="Recordings, or folders of them.")],
+    output: Annotated[
+        Path | None, typer.Option(help="Where to save the results. By default, a new folder under data/predictions.")
+    ] = None,
+) -> None:
+    """Decide new recordings with a run's C."""
+    from modelzoo.report.summary import prediction_summary
+
+    output = output or Path("data", "predictions", f"{datetime.now():%Y%m%d-%H%M%S-%f}")
+    typer.echo(prediction_summary(api.load_run(run), api.predict(run, paths, output), output))
 
 
 @app.command("compile")

@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,14 +18,17 @@ from modelzoo.api import RESULTS_FORMAT
 from modelzoo.config.schema import Config
 from modelzoo.data.layout import find_recordings
 from modelzoo.data.locations import is_simulated
-from modelzoo.data.samples import load_samples
+from modelzoo.data.samples import Samples, load_samples
 from modelzoo.data.source import dataset_folder
 from modelzoo.data.split import SPLITS, split_recordings
 from modelzoo.errors import some_of
-from modelzoo.evaluation.deployed import calibrate, evaluate
+from modelzoo.evaluation.baseline import fit_baseline
+from modelzoo.evaluation.deployed import References, calibrate, evaluate, validation_aucs
+from modelzoo.evaluation.scores import onnx_scores
 from modelzoo.firmware import build_firmware
 from modelzoo.golden_signals import golden_signals
-from modelzoo.models.layers import Layer, count_macs, count_parameters, size_model
+from modelzoo.models.families import size_model
+from modelzoo.models.model import Model
 from modelzoo.models.tflite import checked_tflite
 from modelzoo.report.page import write_analysis, write_report
 from modelzoo.reporter import Reporter
@@ -41,7 +46,7 @@ TFLITE_CHECKS = 64
 
 
 def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Path:
-    layers = size_model(config.training.model_name, config.features.window_shape)
+    model = size_model(config.training.model_name, config.training.model_parameters, config.features)
     for name in config.common.target_device:
         if config.compilation.enable and (core := find_board(name).core).is_arm:
             cross_compiler(core, config.compilation.toolchain)  # a missing compiler should not cost a training
@@ -51,20 +56,20 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         open_run_folder(config, output, reporter) as folder,
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
     ):
-        windows, channels = _prepare_data(config, reporter)
+        windows, samples = _prepare_data(config, reporter)
         write_split(folder / "dataset", windows)
-        results = _describe(config, layers, windows, channels)
+        results = _describe(config, model, windows, samples)
         figures: dict[str, bytes] = {}
         if config.training.enable or config.testing.enable or config.compilation.enable:
-            screening = screen(windows, config.features, channels, reporter)
-            figures = _build(config, layers, windows, screening, results, folder, Path(scratch), reporter)
+            screening = screen(windows, config.features, samples.channels, reporter)
+            figures = _build(config, model, windows, screening, results, folder, Path(scratch), reporter)
         results["warnings"] = reporter.warnings
         write_report(folder / "report.html", results, figures)
         write_json(folder / "results.json", results)
     return folder
 
 
-def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows], list[str]]:
+def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows], Samples]:
     recordings = find_recordings(dataset_folder(config.dataset, reporter), config.dataset, reporter)
     samples = load_samples(recordings, config.features, config.dataset.decimal, reporter)
     splits = split_recordings(
@@ -77,12 +82,12 @@ def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows
             f"these columns are not used: {some_of(samples.unused, 8)}. List the channels in `variables` to choose."
         )
     check_splits(windows, samples.channels, config.testing.enable)
-    return windows, samples.channels
+    return windows, samples
 
 
 def _build(
     config: Config,
-    layers: list[Layer],
+    model: Model,
     windows: dict[str, Windows],
     screening: Screening,
     results: dict[str, Any],
@@ -93,22 +98,33 @@ def _build(
     """Trains, tests and compiles. Adds to `results`, and returns the report's pictures."""
     live = screening.usable
     scaling = fit_standardisation(windows["train"].features[live["train"]], config.features)
-    trained = trained_model(config, layers, windows, live, scaling, reporter)
+    trained = trained_model(config, model, windows, live, scaling, reporter)
     shutil.copytree(trained.folder, folder / "training")
     results["training"] = {stage: trained.history(stage) for stage in trained.stages}
     results["model"]["input"] = input_facts(screening.sample_scale, scaling)
     final_stage = last_stage(folder, results)
-    _export_tflite(trained, windows["val"].features[:TFLITE_CHECKS], folder / "training", results, reporter)
+    _export_tflite(
+        trained,
+        windows["val"].features[np.flatnonzero(live["val"])[:TFLITE_CHECKS]],
+        folder / "training",
+        results,
+        reporter,
+    )
 
     with reporter.progress("Evaluating the C", 2) as advance:
         detector = load_detector(folder, results)
         calibration = calibrate(detector, windows, live, config.testing, scratch, reporter)
         advance(advance=1)
+        baseline = fit_baseline(windows["train"].features[live["train"]], scaling, config.features)
+        references: References = {
+            "float": partial(onnx_scores, trained.model(trained.stages[0])),
+            "baseline": baseline.scores,
+        }
+        results["baseline"] = {"name": "Mahalanobis", "macs": baseline.macs}
+        results["validation_roc_auc"] = validation_aucs(calibration, references, windows["val"])
         evaluation = None
         if config.testing.enable:
-            evaluation = evaluate(
-                calibration, trained.model(trained.stages[0]), windows, live, config.testing, reporter
-            )
+            evaluation = evaluate(calibration, references, windows, live, config.testing, reporter)
             results |= {
                 "metrics": evaluation.metrics,
                 "extra_sets": evaluation.extra_sets,
@@ -156,7 +172,7 @@ def _export_tflite(
             reporter.warn(f"training/{stage} has no model.tflite: {error}.")
 
 
-def _describe(config: Config, layers: list[Layer], windows: dict[str, Windows], channels: list[str]) -> dict[str, Any]:
+def _describe(config: Config, model: Model, windows: dict[str, Windows], samples: Samples) -> dict[str, Any]:
     """The parts of results.json that need no model."""
     spec, training = config.features, config.training
     splits = {
@@ -175,18 +191,22 @@ def _describe(config: Config, layers: list[Layer], windows: dict[str, Windows], 
         "data": {
             "name": dataset_name(config),
             "simulated": is_simulated(config.dataset.input_data_path),
-            "channels": channels,
+            "channels": samples.channels,
+            "columns": asdict(samples.columns),
             "whole_recordings_held_out": trained_on.isdisjoint(tested_on),
             "splits": splits,
         },
         "features": spec.model_dump(mode="json") | {"window_shape": spec.window_shape},
         "model": {
             "name": training.model_name,
-            "parameters": count_parameters(layers),
-            "macs": count_macs(layers),
-            "precision": f"int8 ({training.quantization_method.upper()})" if training.quantization else "float32",
+            "parameters": model.parameters,
+            "macs": model.macs,
+            "precision": f"int8 ({model.quantization_method(training).upper()})"
+            if training.quantization
+            else "float32",
         },
         "metrics": None,
+        "validation_roc_auc": None,
         "threshold": None,
         "targets": {},
     }

@@ -1,5 +1,6 @@
 """The detector of a run, built from nothing but what its folder stores."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from codegen.front_end import Standardisation
 from codegen.importers.onnx import import_onnx
 from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec
-from modelzoo.models.export import network_of
+from modelzoo.errors import UserError
+from modelzoo.models.graph import network_of
 
 
 def input_facts(sample_scale: Array, scaling: Standardisation) -> dict[str, Any]:
@@ -33,6 +35,13 @@ def load_detector(folder: Path, results: dict[str, Any]) -> Detector:
     facts, data = results["model"]["input"], results["data"]
     spec = FeatureSpec(**{key: value for key, value in results["features"].items() if key != "window_shape"})
     scaling = Standardisation(np.array(facts["mean"]), np.array(facts["deviation"]), facts["limit"])
-    network = import_onnx(network_of(onnx.load(last_stage(folder, results) / "model.onnx")))
+    network, scoring = network_of(onnx.load(last_stage(folder, results) / "model.onnx"))
     source = f"{results['model']['name']}, trained on {'SIMULATED data' if data['simulated'] else data['name']}"
-    return build_detector(spec, np.array(facts["sample_scales"]), scaling, network, source)
+    return build_detector(spec, np.array(facts["sample_scales"]), scaling, import_onnx(network), scoring, source)
+
+
+def run_detector(folder: Path, results: dict[str, Any]) -> Detector:
+    """Of a finished run, with its threshold."""
+    if not results["threshold"]:
+        raise UserError(f"{folder} holds no model: its run only prepared the data.")
+    return replace(load_detector(folder, results), threshold=results["threshold"]["value"])

@@ -7,6 +7,7 @@ import numpy as np
 from codegen.front_end import choose_sample_scale
 from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec
+from modelzoo.data.layout import NORMAL
 from modelzoo.errors import UserError
 from modelzoo.reporter import Reporter
 from modelzoo.standardisation import by_frame, silence_level
@@ -19,7 +20,7 @@ MOST_ROWS = 1 << 20  # enough for these statistics
 
 @dataclass(frozen=True, eq=False)
 class Screening:
-    usable: dict[str, Array]  # which training and validation windows have neither a spike nor a flat frame
+    usable: dict[str, Array]  # which training and validation windows are healthy, with neither a spike nor a flat frame
     sample_scale: Array
 
 
@@ -31,13 +32,16 @@ def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], 
     reach = SPIKE_FACTOR * np.quantile(np.abs(rows - centre), USUAL_SHARE, axis=0)
     reach[reach == 0] = np.inf
 
-    usable = {name: ~_spiked(windows[name], centre, reach, spec, channels, reporter) for name in ("train", "val")}
+    usable = {
+        name: ~windows[name].anomalous & ~_spiked(windows[name], centre, reach, spec, channels, reporter)
+        for name in ("train", "val")
+    }
     silence = silence_level(windows["train"].features[usable["train"]], spec)
     for name, kept in usable.items():
         silent = by_frame(windows[name].features, spec).max(axis=3).min(axis=2) < silence
-        flat, channel = silent.any(axis=1), channels[silent.sum(axis=0).argmax()]
+        flat, channel = silent.any(axis=1) & ~windows[name].anomalous, channels[silent.sum(axis=0).argmax()]
         kept &= ~flat
-        if kept.sum() < min(2, len(kept)):
+        if kept.sum() < min(2, (~windows[name].anomalous).sum()):
             raise UserError(
                 f"the {SPLIT_NAMES[name]} recordings are flat or spiked throughout: {windows[name].names(~kept)}."
             )
@@ -57,7 +61,7 @@ def _spiked(
 ) -> Array:
     spiked, first = [], None
     for segment, rows, count in zip(split.segments, split.samples, np.bincount(split.owner), strict=True):
-        found = np.argwhere(np.abs(rows - centre) > reach)
+        found = np.argwhere((np.abs(rows - centre) > reach) & (segment.recording.label == NORMAL))
         ends = spec.rows_for(1) + spec.rows_per_step * np.arange(count)
         spiked.append(np.searchsorted(found[:, 0], ends) > np.searchsorted(found[:, 0], ends - spec.rows_for(1)))
         if spiked[-1].any() and not first:

@@ -1,6 +1,6 @@
 """What `bench` and `verify` look at: the C of a model file, or of a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -90,11 +90,9 @@ class RunSubject:
 
     @classmethod
     def open(cls, folder: Path, results: dict[str, Any]) -> "RunSubject":
-        from modelzoo.run_detector import last_stage, load_detector
+        from modelzoo.run_detector import last_stage, run_detector
 
-        if not results["threshold"]:
-            raise UserError(f"{folder} holds no model: its run only prepared the data.")
-        detector = replace(load_detector(folder, results), threshold=results["threshold"]["value"])
+        detector = run_detector(folder, results)
         return cls(folder, last_stage(folder, results), detector)
 
     def _signals(self) -> Array:

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
 from codegen.front_end import Standardisation
-from codegen.ir import Array, Quant
+from codegen.ir import Array
 from modelzoo.cache import cache_entry, cached_folder, code_key, content_key
 from modelzoo.config.schema import Config
 from modelzoo.errors import UserError
-from modelzoo.models.export import export_autoencoder
-from modelzoo.models.layers import Layer
+from modelzoo.models.graph import Entry
+from modelzoo.models.model import Lesson, Model
 from modelzoo.reporter import Reporter
 from modelzoo.standardisation import over_window, standardised
 from modelzoo.windows import Windows
@@ -25,7 +24,7 @@ UNLEARNED_LOSS = 0.98  # of a variance of 1
 
 @dataclass(frozen=True)
 class Trained:
-    folder: Path  # a subfolder for each stage, with model.onnx, checkpoint.pth and history.json
+    folder: Path  # a subfolder for each stage, with model.onnx, history.json and a network's checkpoint.pth
     stages: tuple[str, ...]
 
     def model(self, stage: str) -> onnx.ModelProto:
@@ -37,7 +36,7 @@ class Trained:
 
 def trained_model(
     config: Config,
-    layers: list[Layer],
+    model: Model,
     windows: dict[str, Windows],
     live: dict[str, Array],
     scaling: Standardisation,
@@ -47,23 +46,18 @@ def trained_model(
     stages = (FLOAT_STAGE, QUANTIZED_STAGE) if settings.quantization else (FLOAT_STAGE,)
 
     def fill(folder: Path) -> None:
-        from modelzoo.training.stages import train_stages
-
         folders = [folder / stage for stage in stages]
         for each in folders:
             each.mkdir(exist_ok=True)
         train, val = (standardised(windows[name].features[live[name]], scaling, spec) for name in ("train", "val"))
-        edge = Quant(float(np.float32(scaling.limit / 127)), 0)
-        mean, deviation = over_window(scaling.mean, spec), over_window(scaling.deviation, spec)
-        for each, (weights, history) in zip(
-            folders, train_stages(layers, train, val, edge, settings, folders, reporter), strict=True
-        ):
-            quant = edge if each.name == QUANTIZED_STAGE else None
-            onnx.save(export_autoencoder(layers, weights, mean, deviation, scaling.limit, quant), each / "model.onnx")
+        entry = Entry(over_window(scaling.mean, spec), over_window(scaling.deviation, spec), scaling.limit)
+        fitted = model.fit(Lesson(train, val, entry, settings, folders), reporter)
+        for each, (graph, history) in zip(folders, fitted, strict=True):
+            onnx.save(graph, each / "model.onnx")
             (each / "history.json").write_text(json.dumps(history))
 
     recipe = settings.model_dump(exclude={"enable", "quantization"})
-    key = content_key(windows["train"].key, windows["val"].key, layers, recipe, stages, code_key())
+    key = content_key(windows["train"].key, windows["val"].key, model, recipe, stages, code_key())
     if cache_entry("training", key).is_dir():
         reporter.say("Reusing the model that was trained with the same data and settings.")
     elif not settings.enable or config.testing.skip_train:
@@ -72,7 +66,7 @@ def trained_model(
             "Run once with training.enable: true and testing.skip_train: false."
         )
     trained = Trained(cached_folder("training", key, fill, resumable=True), stages)
-    if min(trained.history(FLOAT_STAGE)["val_loss"][1:]) > UNLEARNED_LOSS:
+    if min(trained.history(FLOAT_STAGE).get("val_loss", [])[1:], default=0) > UNLEARNED_LOSS:
         reporter.warn(
             "the network reconstructs validation windows no better than their average does, so its score is in effect "
             "the distance from that average. More epochs, more recordings or optimizer: adam may teach it more."

@@ -8,7 +8,7 @@ import yaml
 
 import configs
 from codegen import build, ir
-from codegen.detector import build_detector
+from codegen.detector import Scoring, build_detector
 from codegen.front_end import Standardisation
 from feature_extraction.frames import frame_features, split_frames
 from feature_extraction.spec import FeatureSpec
@@ -39,4 +39,6 @@ def random_detector(rng, spec, integer=True, dense=False):
     node = replace(node, tensor=replace(node.tensor, quant=quant if integer else None))
     node = build.reshape(node, source.tensor.shape) if dense else build.transpose(node, (0, 3, 1, 2))
     output = node.then(ir.Dequantize(), dtype=ir.FLOAT32, quant=None) if integer else node
-    return build_detector(spec, np.ones(spec.channels), scaling, ir.Graph((source,), (output,)), "a test")
+    return build_detector(
+        spec, np.ones(spec.channels), scaling, ir.Graph((source,), (output,)), Scoring.RECONSTRUCTION, "a test"
+    )

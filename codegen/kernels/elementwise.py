@@ -30,7 +30,12 @@ def lower_softmax(node: Node, op: ir.Softmax, context: Context) -> Kernel:
     return Kernel("kernels/softmax.c.j2", parameters, {"powers": powers}, calls)
 
 
-def lower_squared_error(node: Node, op: ir.SquaredError, context: Context) -> Kernel:
-    if node.tensor.dtype == ir.INT32 and node.source.tensor.size * 255**2 >= 2**31:
-        raise CompileError(f"a window of {node.source.tensor.size} features is too large for a 32-bit score")
-    return Kernel("kernels/squared_error.c.j2")
+def lower_squares(node: Node, op: ir.SquaredError | ir.Nearest, context: Context) -> Kernel:
+    if node.tensor.dtype == ir.INT32 and (terms := squared_terms(node)) * 255**2 >= 2**31:
+        raise CompileError(f"a window of {terms} features is too large for a 32-bit score")
+    return Kernel("kernels/nearest.c.j2" if isinstance(op, ir.Nearest) else "kernels/squared_error.c.j2")
+
+
+def squared_terms(score: Node) -> int:
+    """How many squares a score sums."""
+    return score.source.tensor.shape[-1] if isinstance(score.op, ir.Nearest) else score.source.tensor.size

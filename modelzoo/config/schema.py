@@ -94,6 +94,7 @@ class Dataset(Section):
     split_factor: tuple[Fraction, ...] = Field((0.6, 0.3, 0.1), min_length=1, max_length=3)
     split_order: Literal["random", "name"] = "random"
     split_seed: Seed = 42
+    validation_anomalies: float = Field(0, ge=0, lt=1)
 
     @field_validator("split_factor", mode="before")
     @classmethod
@@ -120,6 +121,7 @@ class Dataset(Section):
 class Training(Section):
     enable: bool = True
     model_name: str
+    model_parameters: dict[str, PositiveInt] = {}
     batch_size: int = Field(64, ge=2)
     training_epochs: PositiveInt = 10
     learning_rate: PositiveFloat = 0.002
@@ -139,6 +141,15 @@ class Training(Section):
             return known_name(name, model_definitions(), "model")
         except UserError as error:
             raise ValueError(str(error)) from error
+
+    @model_validator(mode="after")
+    def _known_parameters(self) -> Self:
+        known = model_definitions()[self.model_name].get("parameters", {})
+        for name in sorted(self.model_parameters.keys() - known):
+            raise ValueError(
+                f"{self.model_name} has no {name} among its model_parameters: {', '.join(known) or 'none'}"
+            )
+        return self
 
 
 class Testing(Section):

@@ -28,8 +28,8 @@ class Recording:
 
 def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[Recording]:
     """In name order, with numbers compared by value."""
-    names = [name for name in _visible_files(root) if match_path(("annotations/*",), name) is None]
-    names.sort(key=_natural_order)
+    names = [name for name in visible_files(root) if match_path(("annotations/*",), name) is None]
+    names.sort(key=natural_order)
     in_classes = any(match_path(TI_PATTERN, name) for name in names)
     patterns = settings.path_pattern or (
         TI_PATTERN if in_classes else (f"{{label}}/*{end}" for end in RECORDING_SUFFIXES)
@@ -72,7 +72,7 @@ def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[R
     return recordings
 
 
-def _visible_files(root: Path) -> list[str]:
+def visible_files(root: Path) -> list[str]:
     names, seen = [], set()
     for folder, subfolders, files in os.walk(root, followlinks=True, onerror=_refuse):
         seen.add(Path(folder).resolve())
@@ -91,5 +91,5 @@ def _visible(name: str) -> bool:
     return not name.startswith((".", "~$")) and name.lower() not in LITTER
 
 
-def _natural_order(name: str) -> tuple[str, str]:
+def natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.lower()), name

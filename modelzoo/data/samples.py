@@ -1,7 +1,7 @@
 """The chosen channels of every recording, read once and then mapped from the cache."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,44 +9,39 @@ import numpy as np
 from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import cached_folder, code_key, content_key, file_key
+from modelzoo.data.columns import Channels, choose_channels
 from modelzoo.data.layout import Recording
-from modelzoo.data.table import Table, read_table
-from modelzoo.errors import UserError, suggestion
+from modelzoo.data.table import read_table
 from modelzoo.reporter import Reporter
-
-LARGEST_VALUE = 1e30
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     key: str
     channels: list[str]
+    columns: Channels
     unused: list[str]  # the other columns of numbers, where `variables` is only a count
     of: dict[Recording, Array]  # (rows, channels)
 
 
 def load_samples(recordings: list[Recording], spec: FeatureSpec, decimal: str | None, reporter: Reporter) -> Samples:
     def fill(folder: Path) -> None:
-        lengths, first, chosen = [], None, []
+        first, lengths = read_table(recordings[0].path, recordings[0].name, spec.channels, decimal), []
+        columns = choose_channels(first, spec.variables)
         with (
             reporter.progress("Reading recordings", len(recordings)) as advance,
             (folder / "samples").open("wb") as out,
         ):
             for recording in recordings:
-                table = read_table(recording.path, recording.name, spec.channels, decimal)
-                if first is None:
-                    first, chosen = table, _choose_columns(table, spec.variables)
-                values = table.values(_same_columns(table, first, chosen))
-                if np.abs(values).max(initial=0) > LARGEST_VALUE:
-                    raise UserError(f"{recording.name} holds a value above {LARGEST_VALUE:g}, which no sensor gives.")
+                values = columns.read(recording.path, recording.name, decimal)
                 out.write(values.tobytes())
                 lengths.append(len(values))
                 advance(advance=1)
-        assert first
-        unused = [column for column, numeric in enumerate(first.numeric) if numeric and column not in chosen]
+        unused = [column for column, numeric in enumerate(first.numeric) if numeric and column not in columns.chosen]
         facts = {
             "lengths": lengths,
-            "channels": list(map(first.describe, chosen)),
+            "channels": list(map(first.describe, columns.chosen)),
+            "columns": asdict(columns),
             "unused": list(map(first.describe, unused)) if isinstance(spec.variables, int) else [],
         }
         (folder / "facts.json").write_text(json.dumps(facts))
@@ -59,65 +54,7 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, decimal: str | 
     return Samples(
         key,
         facts["channels"],
+        Channels(**facts["columns"] | {"file": recordings[0].name}),
         facts["unused"],
         dict(zip(recordings, np.split(rows, np.cumsum(facts["lengths"])[:-1]), strict=True)),
     )
-
-
-def _choose_columns(table: Table, variables: int | tuple[int, ...] | tuple[str, ...]) -> list[int]:
-    if not isinstance(variables, int):
-        return [_find_column(table, variable) for variable in variables]
-    usable = [column for column, numeric in enumerate(table.numeric) if numeric]
-    # Leading columns that count up are clocks or counters, whatever their names.
-    while len(usable) > variables and _counts_up(table.values(usable[:1])[:, 0]):
-        usable.pop(0)
-    if len(usable) < variables:
-        found = ", ".join(map(table.describe, usable)) or "none"
-        raise UserError(
-            f"{table.file} has {len(usable)} channels ({found}), but the features need {variables}. "
-            "Set data_processing_feature_extraction.variables."
-        )
-    if _counts_up(table.values(usable[:1])[:, 0]):
-        raise UserError(
-            f"{table.file}: {table.describe(usable[0])} counts up, like a clock, which leaves too few channels. "
-            "If it is a signal, list the columns in data_processing_feature_extraction.variables."
-        )
-    return usable[:variables]
-
-
-def _counts_up(values: Array) -> bool:
-    """It never falls, or it rises by one fixed step except where it wraps around."""
-    steps = np.diff(values)
-    if len(steps) < 32 or not steps.max() > 0:
-        return False
-    return bool((steps.min() >= 0 and np.count_nonzero(steps) >= 4) or np.mean(steps == steps.max()) > 0.85)
-
-
-def _find_column(table: Table, variable: int | str) -> int:
-    if isinstance(variable, int):
-        if variable >= len(table.columns):
-            raise UserError(
-                f"{table.file} has {len(table.columns)} columns beside time, so none has the index {variable}."
-            )
-        return variable
-    names = [name.lower() for name in table.names or []]
-    if variable.lower() not in names:
-        found = f"Its columns are {', '.join(table.names)}." if table.names else "It has no header."
-        raise UserError(f"{table.file} has no column {variable!r}.{suggestion(variable, table.names or [])} {found}")
-    return names.index(variable.lower())
-
-
-def _same_columns(table: Table, first: Table, chosen: list[int]) -> list[int]:
-    """By name where both files have distinct names, else by place."""
-    if table.names and first.names and len({name.lower() for name in first.names}) == len(first.names):
-        return [_find_column(table, first.names[column]) for column in chosen]
-    if table.names is None and first.names and len(table.columns) > first.columns[-1]:
-        return [first.columns[column] for column in chosen]  # nothing marks this file's time column
-    if first.names is None and table.names and len(first.columns) == table.columns[-1] + 1:
-        return [table.columns.index(column) if column in table.columns else column for column in chosen]
-    if len(table.columns) != len(first.columns):
-        raise UserError(
-            f"{table.file} has {len(table.columns)} columns, but {first.file} has {len(first.columns)}. "
-            "Give both a header, or the same columns."
-        )
-    return chosen

@@ -1,4 +1,4 @@
-"""Divides the healthy recordings among training, validation and test. Anomalies are only ever tested."""
+"""Divides the healthy recordings among training, validation and test. Anomalies are never trained on."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -32,9 +32,11 @@ def split_recordings(lengths: dict[Recording, int], settings: Dataset, reporter:
     places = _listed_places(list(lengths), reporter)
     if places is None and settings.split_type == "amongst_files":
         places = _drawn_places(healthy, settings, reporter)
+    validating = _validation_anomalies([each for each in lengths if each.label != NORMAL and not each.extra], settings)
     for recording, length in lengths.items():
         if recording.extra or recording.label != NORMAL:
-            splits["extra" if recording.extra else "test"].append(Segment(recording, 0, length))
+            name = "extra" if recording.extra else "val" if recording in validating else "test"
+            splits[name].append(Segment(recording, 0, length))
         elif places is None:
             for name, (start, stop) in zip(SPLITS, pairwise(_cuts(length, settings.split_factor)), strict=True):
                 splits[name].append(Segment(recording, start, stop))
@@ -48,26 +50,43 @@ def _cuts(count: int, shares: tuple[float, ...]) -> list[int]:
     return [0, train, train + val, count]
 
 
-def _drawn_places(healthy: list[Recording], settings: Dataset, reporter: Reporter) -> dict[Recording, str]:
+def _dealing_order(recordings: list[Recording], settings: Dataset) -> dict[tuple[str, ...], list[list[Recording]]]:
     """Groups, or else single files, are dealt out whole, and separately within each stratum."""
     units: dict[str, list[Recording]] = defaultdict(list)
-    for recording in healthy:
+    for recording in recordings:
         units[recording.group or recording.name].append(recording)
     strata: dict[tuple[str, ...], list[list[Recording]]] = defaultdict(list)
     for unit in units.values():
         strata[unit[0].stratum].append(unit)
+    if settings.split_order == "name":
+        return strata
     rng = np.random.default_rng(settings.split_seed)
+    return {stratum: [members[at] for at in rng.permutation(len(members))] for stratum, members in strata.items()}
+
+
+def _drawn_places(healthy: list[Recording], settings: Dataset, reporter: Reporter) -> dict[Recording, str]:
     places: dict[Recording, str] = {}
-    for stratum, members in strata.items():
+    for stratum, members in _dealing_order(healthy, settings).items():
         cuts = [0, *(max(cut, 1) for cut in _cuts(len(members), settings.split_factor)[1:])]
         if stratum and len(set(cuts)) < len(cuts):
             reporter.warn(
                 f"{', '.join(stratum)} has too few recordings for every split. Training gets its share first."
             )
-        order = rng.permutation(len(members)) if settings.split_order == "random" else np.arange(len(members))
         for name, (start, stop) in zip(SPLITS, pairwise(cuts), strict=True):
-            places |= {recording: name for index in order[start:stop] for recording in members[index]}
+            places |= {recording: name for unit in members[start:stop] for recording in unit}
     return places
+
+
+def _validation_anomalies(anomalies: list[Recording], settings: Dataset) -> set[Recording]:
+    share, chosen = settings.validation_anomalies, set()
+    for members in _dealing_order(anomalies, settings).values():
+        chosen |= {recording for unit in members[: _cuts(len(members), (share, 0))[1]] for recording in unit}
+    if share and not chosen:
+        raise UserError(
+            f"dataset.validation_anomalies: {share:g} of the {len(anomalies)} anomalous recordings is less than one "
+            "whole recording or group. Raise it, or set it to 0."
+        )
+    return chosen
 
 
 def _listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Recording, str] | None:
@@ -95,7 +114,7 @@ def _listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Reco
             if places.setdefault(recording, split) != split:
                 raise UserError(f"annotations/ lists {line} for both {places[recording]} and {split}. Keep one.")
     if moved := [each.name for each, split in places.items() if each.label != NORMAL and split != "test"]:
-        reporter.warn(f"anomalies are never trained on, so these listed files are tested instead: {some_of(moved)}.")
+        reporter.warn(f"anomalies are never trained on, so the lists do not place these files: {some_of(moved)}.")
     if unlisted := [each.name for each in by_name.values() if each.label == NORMAL and each not in places]:
         reporter.warn(f"annotations/ does not list these recordings, so they are not used: {some_of(unlisted)}.")
     reporter.say("Using the split in annotations/.")

@@ -1,24 +1,26 @@
-"""Sets the threshold of the generated C, and tests that C beside the float model."""
+"""Sets the threshold of the generated C, and tests that C beside its float references."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
+from sklearn.metrics import roc_auc_score
 
 from codegen.detector import Detector
 from codegen.execution import host_detector
 from codegen.ir import Array
 from modelzoo.config.schema import Testing
 from modelzoo.evaluation.metrics import detector_metrics
-from modelzoo.evaluation.scores import device_results, onnx_scores
+from modelzoo.evaluation.scores import device_results
 from modelzoo.evaluation.threshold import Threshold, choose_threshold
 from modelzoo.reporter import Reporter
 from modelzoo.windows import Windows
 from targets.machine import Machine
 
 UNUSUAL_K = 10
+References = dict[str, Callable[[Array], Array]]  # "float" and "baseline": features to scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Calibration:
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     anomalous: Array
-    scores: dict[str, Array]  # of the test windows, for "float" and "deployed"
+    scores: dict[str, Array]  # of the test windows, for "deployed" and each reference
     metrics: dict[str, dict[str, float]]
     extra_sets: dict[str, dict[str, Any]]
     recordings: list[dict[str, Any]]
@@ -69,9 +71,17 @@ def calibrate(
     )
 
 
+def validation_aucs(calibration: Calibration, references: References, val: Windows) -> dict[str, float] | None:
+    """What to compare configs by, so that test data chooses nothing."""
+    if not val.anomalous.any():
+        return None
+    scores = {"deployed": calibration.scores["val"]} | {name: each(val.features) for name, each in references.items()}
+    return {name: float(roc_auc_score(val.anomalous, values)) for name, values in scores.items()}
+
+
 def evaluate(
     calibration: Calibration,
-    float_model: onnx.ModelProto,
+    references: References,
     windows: dict[str, Windows],
     live: dict[str, Array],
     settings: Testing,
@@ -79,10 +89,11 @@ def evaluate(
 ) -> Evaluation:
     test, extra, detector = windows["test"], windows["extra"], calibration.detector
     results = device_results(calibration.host, detector, test)
-    reference = {name: onnx_scores(float_model, windows[name].features) for name in ("train", "val", "test")}
-    float_threshold = choose_threshold(reference["train"][live["train"]], reference["val"][live["val"]], settings)
-    scores = {"float": reference["test"], "deployed": _mean_squared(results, detector)}
-    flagged = {"float": scores["float"] > float_threshold.value, "deployed": results["anomaly"]}
+    scores, flagged = {"deployed": _mean_squared(results, detector)}, {"deployed": results["anomaly"]}
+    for name, reference in references.items():
+        train, val = (reference(windows[split].features)[live[split]] for split in ("train", "val"))
+        scores[name] = reference(test.features)
+        flagged[name] = scores[name] > choose_threshold(train, val, settings).value
     metrics = {name: detector_metrics(scores[name], flagged[name], test.anomalous) for name in scores}
     for key, title, margin in (("roc_auc", "ROC-AUC", 0.01), ("recall", "recall", 0.1)):
         if metrics["deployed"][key] < metrics["float"][key] - margin:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from codegen.ir import Array, Quant
 from modelzoo.catalogue import model_definitions
 from modelzoo.errors import UserError
 
@@ -46,7 +47,17 @@ class Resize:
 Layer = Conv | Dense | Resize
 
 
-def size_model(name: str, window: Shape) -> list[Layer]:
+@dataclass(frozen=True, eq=False)
+class LayerWeights:
+    """With batch normalisation folded in."""
+
+    weight: Array
+    bias: Array
+    weight_scales: Array | None = None
+    output_quant: Quant | None = None
+
+
+def size_layers(name: str, window: Shape) -> list[Layer]:
     entries: list[dict[str, Any]] = model_definitions()[name]["layers"]
     layers: list[Layer] = []
     for entry, following in zip(entries, [*entries[1:], {}], strict=True):

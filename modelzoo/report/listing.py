@@ -1,11 +1,17 @@
 """What `modelzoo list` prints."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from modelzoo.catalogue import example_folders, feature_presets, model_definitions
 from targets.board import boards
 
-REFERENCE_WINDOW = (3, 64, 1)
+REFERENCE_FEATURES: dict[str, Any] = {
+    "variables": 3,
+    "frame_size": 16,
+    "num_frame_concat": 4,
+    "feat_ext_transform": ["CONCAT"],
+}
 
 
 def aligned_rows(rows: Iterable[Sequence[object]]) -> str:
@@ -19,12 +25,20 @@ def listing(kind: str) -> str:
 
 
 def _models() -> Iterable[Sequence[object]]:
-    from modelzoo.models.layers import count_macs, count_parameters, size_model
+    from feature_extraction.spec import FeatureSpec
+    from modelzoo.models.families import size_model
 
-    yield "Model", "Parameters", "MACs", f"(for a window of {REFERENCE_WINDOW[0]} x {REFERENCE_WINDOW[1]})"
+    spec = FeatureSpec(**REFERENCE_FEATURES)
+    yield (
+        "Model",
+        "Parameters",
+        "MACs",
+        "(for {variables} channels of {num_frame_concat} frames of {frame_size} features)".format(**REFERENCE_FEATURES),
+    )
     for name, definition in model_definitions().items():
-        layers = size_model(name, REFERENCE_WINDOW)
-        yield name, f"{count_parameters(layers):,}", f"{count_macs(layers):,}", definition["description"]
+        model = size_model(name, {}, spec)
+        sizes = "".join(f" ({key}: {value})" for key, value in definition.get("parameters", {}).items())
+        yield name, f"{model.parameters:,}", f"{model.macs:,}", definition["description"] + sizes
 
 
 def _presets() -> Iterable[Sequence[object]]:

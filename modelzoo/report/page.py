@@ -32,7 +32,8 @@ def write_analysis(
             "confusion_matrix": plot.confusion(evaluation.metrics["deployed"]),
             "roc_curve": plot.roc(evaluation.scores, anomalous, evaluation.metrics),
         }
-    figures["training_loss"] = plot.losses(results["training"])
+    if "val_loss" in results["training"]["base"]:  # Gaussians are fitted without epochs
+        figures["training_loss"] = plot.losses(results["training"])
     for name, picture in figures.items():
         (folder / f"{name}.png").write_bytes(picture)
     return figures

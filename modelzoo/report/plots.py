@@ -34,9 +34,7 @@ class Plotter:
         return picture.getvalue()
 
     def histogram(self, scores: Array, anomalous: Array, threshold: float, logarithmic: bool) -> bytes:
-        axes = self._axes(
-            "Test scores" + ", log scales" * logarithmic, "Reconstruction error (mean squared)", "Windows"
-        )
+        axes = self._axes("Test scores" + ", log scales" * logarithmic, "Score (mean squared error)", "Windows")
         highest = max(scores.max(), threshold, 1e-6) * 1.02
         bins = np.linspace(0, highest, 81)
         if logarithmic:
@@ -51,7 +49,7 @@ class Plotter:
 
     def roc(self, scores: dict[str, Array], anomalous: Array, metrics: dict[str, dict[str, float]]) -> bytes:
         axes = self._axes("ROC curve", "False-alarm rate", "Recall")
-        for name, line, colour in (("deployed", "-", FAULTY), ("float", ":", NEUTRAL)):
+        for name, line, colour in (("deployed", "-", FAULTY), ("float", ":", NEUTRAL), ("baseline", "--", HEALTHY)):
             false_alarms, recall, _ = roc_curve(anomalous, scores[name])
             label = f"{name.title()}, AUC {metrics[name]['roc_auc']:.4f}"
             axes.plot(false_alarms, recall, line, color=colour, label=label)

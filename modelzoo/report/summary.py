@@ -1,11 +1,13 @@
 """The sentences and table rows that the terminal and the report share."""
 
+from pathlib import Path
 from typing import Any
 
-from modelzoo.api import Run
+from modelzoo.api import Prediction, Run
 from modelzoo.report.listing import aligned_rows
 
 SIMULATED = "SIMULATED DATA: these scores say nothing about real machines."
+SAME_AUC = 0.005
 METRICS = {
     "roc_auc": "ROC-AUC",
     "recall": "Recall",
@@ -26,6 +28,30 @@ def verdict(results: dict[str, Any]) -> str:
     )
 
 
+def baseline_sentence(results: dict[str, Any]) -> str:
+    ours, theirs = (results["metrics"][name]["roc_auc"] for name in ("deployed", "baseline"))
+    comparison = (
+        "does worse" if theirs < ours - SAME_AUC else "does better" if theirs > ours + SAME_AUC else "does as well"
+    )
+    return (
+        f"A plain {results['baseline']['name']} distance {comparison} (ROC-AUC {theirs:.3f}), with "
+        f"{results['baseline']['macs']:,} MACs to this model's {results['model']['macs']:,}."
+    )
+
+
+def validation_sentence(results: dict[str, Any]) -> str:
+    aucs = results["validation_roc_auc"]
+    return (
+        f"Validation ROC-AUC {aucs['deployed']:.4f} (baseline {aucs['baseline']:.4f}): compare configs by this figure, "
+        "not by the test split."
+    )
+
+
+def verdict_notes(results: dict[str, Any]) -> list[str]:
+    notes = {"metrics": baseline_sentence, "validation_roc_auc": validation_sentence, "threshold": threshold_sentence}
+    return [sentence(results) for key, sentence in notes.items() if results[key]]
+
+
 def threshold_sentence(results: dict[str, Any]) -> str:
     threshold = results["threshold"]
     target = threshold["false_alarm_target"]
@@ -36,7 +62,11 @@ def threshold_sentence(results: dict[str, Any]) -> str:
 
 
 def metric_rows(results: dict[str, Any]) -> list[list[str]]:
-    titles = {"float": "Float model", "deployed": f"Deployed C, {results['model']['precision']}"}
+    titles = {
+        "deployed": f"Deployed C, {results['model']['precision']}",
+        "float": "Float model",
+        "baseline": f"Baseline: {results['baseline']['name']}",
+    }
     rows = [
         [titles[name], *(f"{values[key]:.4f}" if key == "roc_auc" else f"{values[key]:.2%}" for key in METRICS)]
         for name, values in results["metrics"].items()
@@ -70,7 +100,7 @@ def cost_method(results: dict[str, Any]) -> str:
 def summary(run: Run) -> str:
     results = run.results
     parts = [SIMULATED] if results["data"]["simulated"] else []
-    parts.append(verdict(results) + (f"\n{threshold_sentence(results)}" if results["threshold"] else ""))
+    parts.append("\n".join([verdict(results), *verdict_notes(results)]))
     if results["metrics"]:
         parts.append(aligned_rows(metric_rows(results)))
     if extra := results.get("extra_sets"):
@@ -80,3 +110,16 @@ def summary(run: Run) -> str:
     if results["targets"]:
         parts.append(f"{aligned_rows(target_rows(results))}\n{cost_method(results)}")
     return "\n" + "\n\n".join([*parts, f"Report: {run.report}"])
+
+
+def prediction_summary(run: Run, predictions: list[Prediction], output: Path) -> str:
+    rows = [[each.file, each.label, f"{each.score:.4g}", f"{each.flagged} of {each.windows}"] for each in predictions]
+    anomalies = sum(each.label == "Anomaly" for each in predictions)
+    return "\n".join(
+        [
+            *["This detector was trained on SIMULATED data."] * run.results["data"]["simulated"],
+            aligned_rows([["File", "Decision", "Median score", "Windows flagged"], *rows]),
+            f"{anomalies:,} of {len(rows):,} recordings are anomalous, at the threshold "
+            f"{run.results['threshold']['value']}. Saved in {output}",
+        ]
+    )

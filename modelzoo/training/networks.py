@@ -8,8 +8,7 @@ from torch.nn import functional
 
 from codegen.calibration import quant_for, weight_scales
 from codegen.ir import Quant
-from modelzoo.models.export import LayerWeights
-from modelzoo.models.layers import Conv, Dense, Layer, Resize
+from modelzoo.models.layers import Conv, Dense, Layer, LayerWeights, Resize
 
 
 def _apply(layer: Conv | Dense, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from codegen.ir import Array, Quant
-from modelzoo.config.schema import Training
-from modelzoo.models.export import LayerWeights
-from modelzoo.models.layers import Layer, count_macs
+from modelzoo.models.layers import Layer, LayerWeights, count_macs
+from modelzoo.models.model import Lesson
 from modelzoo.reporter import Reporter
 from modelzoo.training.loop import EVALUATION_BATCH, Stage, fit
 from modelzoo.training.networks import exported, float_network, quantized_network
@@ -20,18 +17,13 @@ THREADED_MACS = 100_000_000  # per batch; below it, a second thread costs more t
 
 
 def train_stages(
-    layers: list[Layer],
-    train: Array,
-    val: Array,
-    edge: Quant,
-    settings: Training,
-    folders: list[Path],
-    reporter: Reporter,
+    layers: list[Layer], lesson: Lesson, reporter: Reporter
 ) -> list[tuple[list[LayerWeights], dict[str, Any]]]:
     """The weights and losses of the float stage and, with a second folder, of the quantized one."""
+    settings, folders, edge = lesson.settings, lesson.folders, lesson.entry.quant
     device = torch.device("cuda" if settings.num_gpus and torch.cuda.is_available() else "cpu")
     with _repeatable(settings.seed, threaded=count_macs(layers) * settings.batch_size > THREADED_MACS):
-        data = [torch.from_numpy(windows).to(device) for windows in (train, val)]
+        data = [torch.from_numpy(windows).to(device) for windows in (lesson.train, lesson.val)]
         network = float_network(layers).to(device)
         checkpoints = [folder / "checkpoint.pth" for folder in folders]
         stage = Stage(

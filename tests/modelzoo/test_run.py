@@ -321,3 +321,27 @@ def test_the_real_ceiling_fan(tmp_path):
     assert all(target["golden_match"] for target in results["targets"].values())
     assert results["metrics"]["deployed"]["roc_auc"] == pytest.approx(results["metrics"]["float"]["roc_auc"], abs=0.01)
     assert (results["data"]["simulated"], results["extra_sets"]["switched off"]["flagged"]) == (False, 1)
+
+
+@pytest.mark.parametrize(("model", "quantization"), [("GMM", 1), ("Mahalanobis", 0)])
+def test_a_gaussian_detector_reaches_verified_firmware(run, model, quantization):
+    results = run(
+        training__model_name=model,
+        training__quantization=quantization,
+        common__target_device=["cortex-m4", "cortex-m0plus", "host"],
+    ).results
+    assert [each["golden_match"] for each in results["targets"].values()] == [True] * 3
+    assert {each["anomaly"] for each in results["golden_vectors"]} == {False, True}
+    aucs = {name: each["roc_auc"] for name, each in results["metrics"].items()}
+    assert aucs["deployed"] == pytest.approx(aucs["float"], abs=0.01) and min(aucs.values()) > 0.9
+    assert not any("tflite" in warning for warning in results["warnings"])
+
+
+def test_validation_anomalies_rank_detectors_and_change_neither_model_nor_threshold(run):
+    plain, moved = (run(str(share), dataset__validation_anomalies=share) for share in (0, 0.5))
+    assert plain.results["validation_roc_auc"] is None
+    assert set(moved.results["validation_roc_auc"]) == {"deployed", "float", "baseline"}
+    assert min(moved.results["validation_roc_auc"].values()) > 0.7
+    assert moved.results["data"]["splits"]["val"]["recordings"] == 2 + 3
+    assert all(plain.results[key] == moved.results[key] for key in ("threshold", "training"))
+    assert "Validation ROC-AUC" in moved.report.read_text() and "A plain Mahalanobis" in plain.report.read_text()

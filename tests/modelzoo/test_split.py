@@ -103,3 +103,19 @@ def test_bad_annotations_are_refused(val, message, tmp_path):
 def test_missing_and_unknown_classes_are_named(files, message, tmp_path):
     with pytest.raises(UserError, match=message):
         split(tmp_path, files)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_validation_takes_whole_anomalous_groups_and_leaves_the_healthy_split_alone(seed, tmp_path):
+    files = [f"{unit}/{label}/{n}.csv" for unit in range(10) for label in ("Normal", "Anomaly") for n in range(2)]
+    keys = {"path_pattern": "{group}/{label}/*", "split_seed": seed}
+    plain, moved = split(tmp_path, files, **keys), split(tmp_path, files, validation_anomalies=0.3, **keys)
+    faulty = {name: Counter(each.split("/")[0] for each in names(moved, name) if "Anomaly" in each) for name in SPLITS}
+    assert [list(faulty[name].values()) for name in SPLITS] == [[], [2] * 3, [2] * 7]
+    for name in SPLITS:
+        assert {each for each in {*names(plain, name)} ^ {*names(moved, name)} if "Normal" in each} == set()
+
+
+def test_a_share_of_anomalies_that_moves_none_is_refused(tmp_path):
+    with pytest.raises(UserError, match="less than one whole recording"):
+        split(tmp_path, TI_FILES, validation_anomalies=0.1)

@@ -1,0 +1,18 @@
+"""A model's name and parameters to its sized form."""
+
+from collections.abc import Mapping
+
+from feature_extraction.spec import FeatureSpec
+from modelzoo.catalogue import model_definitions
+from modelzoo.models.autoencoder import Autoencoder
+from modelzoo.models.layers import size_layers
+from modelzoo.models.mixture import size_mixture
+from modelzoo.models.model import Model
+
+
+def size_model(name: str, given: Mapping[str, int], spec: FeatureSpec) -> Model:
+    definition = model_definitions()[name]
+    if "layers" in definition:
+        return Autoencoder(size_layers(name, spec.window_shape))
+    sizes = definition.get("parameters", {}) | dict(given)
+    return size_mixture(name, sizes.get(definition["gaussians"], definition["gaussians"]), spec)

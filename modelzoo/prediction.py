@@ -1,0 +1,79 @@
+"""`modelzoo predict`: the decisions of a run's C for new recordings."""
+
+import csv
+import json
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import astuple, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from codegen.execution import host_detector, stream
+from codegen.front_end import to_samples
+from modelzoo.api import Prediction, Run
+from modelzoo.data.columns import Channels
+from modelzoo.data.layout import ANOMALY, NORMAL, RECORDING_SUFFIXES, natural_order, visible_files
+from modelzoo.errors import UserError
+from modelzoo.run_detector import run_detector
+
+TABLE, RESULTS, TIMES = "predictions.csv", "results.txt", "time.txt"
+COLUMNS = [field.name for field in fields(Prediction)]
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def predict(run: Run, paths: Sequence[Path], output: Path | None) -> list[Prediction]:
+    files, detector = _recordings(paths), run_detector(run.folder, run.results)
+    if output:
+        _check_output(output, paths)
+    channels = Channels(**run.results["data"]["columns"])
+    decimal = json.loads((run.folder / "run.json").read_bytes())["dataset"]["decimal"]
+    predictions = []
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        host = host_detector(detector, Path(scratch))
+        for file in files:
+            rows = channels.read(file, str(file), decimal)
+            if len(rows) < (needed := detector.spec.rows_for(1)):
+                raise UserError(f"{file} has {len(rows):,} rows, but a window needs {needed:,}.")
+            start = time.perf_counter()
+            results = stream(host, detector, to_samples(rows, detector.sample_scale))
+            seconds, flagged = time.perf_counter() - start, int(results["anomaly"].sum())
+            score = float(np.median(results["score"]) * detector.score_unit)
+            label = ANOMALY if 2 * flagged > len(results) else NORMAL
+            predictions.append(Prediction(str(file), label, score, len(results), flagged, seconds))
+    if output:
+        _write(predictions, output)
+    return predictions
+
+
+def _recordings(paths: Sequence[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist.")
+        names = visible_files(path) if path.is_dir() else [""]
+        found = [path / name for name in names if not name or name.lower().endswith(RECORDING_SUFFIXES)]
+        if not found:
+            raise UserError(f"{path} holds no recordings ({', '.join(RECORDING_SUFFIXES[:-1])}).")
+        files += found
+    return sorted(dict.fromkeys(files), key=lambda file: natural_order(file.as_posix()))
+
+
+def _check_output(output: Path, paths: Sequence[Path]) -> None:
+    if any(output.resolve().is_relative_to(path.resolve()) for path in paths):
+        raise UserError(f"{output} is among the recordings, which are never written to. Choose another --output.")
+    ours = (output / TABLE).is_file() and (output / TABLE).read_bytes().startswith(",".join(COLUMNS).encode())
+    for name in (TABLE, RESULTS, TIMES):
+        if (output / name).exists() and not ours:
+            raise UserError(f"{output / name} is not from `predict`, and is not overwritten. Choose another --output.")
+
+
+def _write(predictions: list[Prediction], output: Path) -> None:
+    output.mkdir(parents=True, exist_ok=True)
+    with (output / TABLE).open("w", newline="", encoding="utf-8", errors="replace") as table:
+        # A spreadsheet would run a name that starts like a formula.
+        rows = [replace(each, file="./" * each.file.startswith(FORMULA_STARTS) + each.file) for each in predictions]
+        csv.writer(table).writerows([COLUMNS, *map(astuple, rows)])
+    (output / RESULTS).write_text("".join(f"{int(each.label == ANOMALY)}\n" for each in predictions))
+    (output / TIMES).write_text("".join(f"{each.seconds:.6f}\n" for each in predictions))
