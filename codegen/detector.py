@@ -6,8 +6,9 @@ from enum import Enum
 
 import numpy as np
 
-from codegen import build, fixed_point, ir
-from codegen.front_end import Standardisation, front_end_graph
+from codegen import build, fixed_point, fixed_statistics, ir
+from codegen.fixed_mel import COARSE_SHIFT
+from codegen.front_end import Standardisation, front_end_graphs
 from codegen.interpreter import interpret
 from codegen.ir import Array, CompileError, Graph, Node, Tensor
 from codegen.kernels.elementwise import squared_terms
@@ -18,7 +19,7 @@ from codegen.passes import optimise, simplify
 from codegen.passes.rewrite import rebuild
 from codegen.printer import Printer
 from codegen.program import Program, plan_program
-from feature_extraction.frames import join_windows, split_frames
+from feature_extraction.frames import join_windows, split_frames, window_frames
 from feature_extraction.spec import FeatureSpec
 from targets.cores import Isa
 
@@ -37,8 +38,9 @@ class Scoring(Enum):
 class Detector:
     spec: FeatureSpec
     sample_scale: Array  # samples per sensor unit, for each channel
-    front_end: Graph  # one frame to its standardised features
-    scorer: Graph  # a window of those to its sum of squared errors
+    front_end: Graph  # one frame to its features
+    standardiser: Graph | None  # of a window's statistics; without them, the front end standardises
+    scorer: Graph  # a standardised window to its sum of squared errors
     source: str  # what generated files say that they come from
     threshold: float = 0.0  # on the mean squared error
 
@@ -63,14 +65,24 @@ class Detector:
         limit = 2 ** (fixed_point.SAMPLE_BITS - 1)
         return split_frames(self.spec, np.clip(samples, -limit, limit - 1)).swapaxes(1, 2)
 
-    def windows(self, samples: Array) -> Array:
-        """(rows, channels) to the scorer's inputs."""
-        features = np.stack([interpret(self.front_end, [frame])[0] for frame in self.frames(samples)])
-        return join_windows(self.spec, features)[:, None]
+    def stage_inputs(self, samples: Array) -> dict[str, Array]:
+        """(rows, channels) to what each graph gets, call by call, under the names of `graphs`."""
+        stages = {"front_end": self.frames(samples)}
+        features = np.stack([interpret(self.front_end, [frame])[0] for frame in stages["front_end"]])
+        if not self.standardiser:
+            return stages | {"scorer": join_windows(self.spec, features)[:, None]}
+        statistics = fixed_statistics.summarise(self.spec, window_frames(self.spec, features))
+        windows = [interpret(self.standardiser, [each])[0].reshape(self.window.shape) for each in statistics]
+        return stages | {"standardiser": statistics, "scorer": np.stack(windows)}
+
+    @property
+    def graphs(self) -> dict[str, Graph]:
+        stages = {"front_end": self.front_end, "standardiser": self.standardiser, "scorer": self.scorer}
+        return {name: graph for name, graph in stages.items() if graph}
 
     def interpret(self, samples: Array) -> tuple[Array, Array]:
         """The features, in the device's memory order, and the device's score of each window."""
-        windows = self.windows(samples)
+        windows = self.stage_inputs(samples)["scorer"]
         scores = np.concatenate([interpret(self.scorer, [window])[0] for window in windows])
         return np.stack([window.transpose(self.window.order).ravel() for window in windows]), scores
 
@@ -83,8 +95,8 @@ def build_detector(
     scorer = min(candidates, key=lambda graph: sum(isinstance(node.op, ir.Copy) for node in graph.nodes))
     window = scorer.inputs[0].tensor
     interleaved = window.layout == CHANNELS_LAST and spec.stacking == "2D1"
-    frame = replace(window, shape=(spec.channels, spec.features_per_frame), layout=(1, 0) if interleaved else None)
-    return Detector(spec, sample_scale, front_end_graph(spec, sample_scale, scaling, frame), scorer, source)
+    frame = replace(window, shape=spec.window_parts[::2], layout=(1, 0) if interleaved else None)
+    return Detector(spec, sample_scale, *front_end_graphs(spec, sample_scale, scaling, frame), scorer, source)
 
 
 def _scorer(network: Graph, scoring: Scoring, layout: tuple[int, ...] | None) -> Graph:
@@ -107,15 +119,16 @@ def _scorer(network: Graph, scoring: Scoring, layout: tuple[int, ...] | None) ->
 
 def detector_programs(detector: Detector, isa: Isa) -> dict[str, Program]:
     """By the name of their function."""
-    graphs = {"front_end": detector.front_end, "scorer": detector.scorer}
-    return {f"{PREFIX}_{name}": plan_program(graph, isa, aligned_inputs=True) for name, graph in graphs.items()}
+    return {
+        f"{PREFIX}_{name}": plan_program(graph, isa, aligned_inputs=True) for name, graph in detector.graphs.items()
+    }
 
 
 def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
     """Returns the text of each file by its name."""
     spec = detector.spec
     programs = detector_programs(detector, isa)
-    front_end, scorer = programs.values()
+    front_end, *standardiser, scorer = programs.values()
     frame_bytes, features = detector.front_end.inputs[0].tensor.nbytes, detector.front_end.outputs[0].tensor
     # Where frames do not overlap, the network may use the frame's memory too.
     scorer_offset = frame_bytes if spec.hop < spec.frame_size else 0
@@ -124,7 +137,9 @@ def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
     features_offset = frame_bytes + front_end.arena_bytes
     front_end_bytes = features_offset + (aligned(features.nbytes) if history_rows > 1 else 0)
     calls = {"take": take_routine(isa)}
-    if spec.frames_per_window > 1:
+    if standardiser:  # the statistics are four times a frame's features, and take their place
+        front_end_bytes = features_offset + 4 * detector.window.size + standardiser[0].arena_bytes
+    elif spec.frames_per_window > 1:
         calls["copy"] = copy_routine(features.dtype, isa)
     printer = Printer(PREFIX, isa, detector.source)
     for function, program in programs.items():
@@ -137,6 +152,9 @@ def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
         scorer_offset=scorer_offset,
         work_bytes=max(front_end_bytes, scorer_offset + scorer.arena_bytes),
         history_rows=history_rows,
+        peak=fixed_statistics.peak_offset(spec),
+        statistic_factor=fixed_statistics.statistic_factor(spec),
+        coarse_shift=COARSE_SHIFT,
         features_offset=features_offset,
         call=printer.add_routines(calls),
     )

@@ -49,13 +49,14 @@ class ChainCost:
     library: Emulator  # linked alone
     ram_bytes: int
     feature_cycles: int
+    statistics_cycles: int  # once a window, beside the network
     network_cycles: int
 
 
 def measure_last_frame(
     emulator: Emulator, detector: Detector, state_bytes: int, signal: Array, marker: str | None = None
 ) -> tuple[Cost, int]:
-    """Of the call that completes a signal of exactly one result. Returns the address of the state too."""
+    """Of the call that completes the frame that ends `signal`. Returns the address of the state too."""
     spec = detector.spec
     state, result = emulator.place(bytes(state_bytes)), emulator.place(bytes(result_type(detector).itemsize))
     last_rows = min(spec.hop * spec.decimation, spec.rows_for(1))
@@ -80,10 +81,11 @@ def count_chain(
     # Software floats take the emulator seconds for each signal.
     for signal in signals if detector.window.quant else signals[:1]:
         whole, state = measure_last_frame(library, detector, state_bytes, signal)
-        costs.append((whole, library.measure("model_score", state)))
-    return ChainCost(
-        library=library,
-        ram_bytes=state_bytes + library.static_ram_bytes + max(whole.stack_bytes for whole, _ in costs),
-        feature_cycles=max(whole.cycles - network.cycles for whole, network in costs),
-        network_cycles=max(network.cycles for _, network in costs),
-    )
+        network = library.measure("model_score", state).cycles
+        frame = whole.cycles - network
+        if detector.standardiser:  # the frame before it closes no window
+            earlier = signal[: -detector.spec.hop * detector.spec.decimation]
+            frame = min(frame, measure_last_frame(library, detector, state_bytes, earlier)[0].cycles)
+        costs.append((whole.stack_bytes, frame, whole.cycles - network - frame, network))
+    stack_bytes, *cycles = map(max, zip(*costs, strict=True))
+    return ChainCost(library, state_bytes + library.static_ram_bytes + stack_bytes, *cycles)

@@ -74,8 +74,8 @@ def dft_bits(size: int) -> int:
     return min(30, 34 - ceil_log2(size))
 
 
-def window_table(size: int) -> Array:
-    return np.asarray(np.minimum(fixed(np.hanning(size), 31), 2**31 - 1))
+def window_table(window: Array) -> Array:
+    return np.asarray(np.minimum(fixed(window, 31), 2**31 - 1))
 
 
 def mean_factor(size: int) -> int:
@@ -100,26 +100,26 @@ def bands(op: Bands, samples: Array) -> Array:
     size = values.shape[1]
     if removes_offset(op):
         values = values - values[:, :1]
-    shift = FRAME_BITS - bit_length(_folded(values).max(axis=1, keepdims=True))
+    shift = FRAME_BITS - bit_length(folded(values).max(axis=1, keepdims=True))
     values = values << shift
     if op.windowed:
-        values = high_product(values, window_table(size))
+        values = high_product(values, window_table(np.hanning(size)))
     if op.centred:
         values = values - 4 * high_product(values.sum(axis=1, keepdims=True) >> ceil_log2(size), mean_factor(size))
     if op.spectrum:
-        values = _magnitudes(_fft(values) if uses_fft(size) else _dft(values))
+        values = _magnitudes(fft(values) if uses_fft(size) else _dft(values))
     elif op.absolute:
         values = np.abs(values)
     terms = values[:, : min(op.end, op.first + op.width * op.count)] >> ceil_log2(op.width)
     return np.hstack([np.add.reduceat(terms, op.first + op.width * np.arange(op.count), axis=1), -shift])
 
 
-def _folded(values: Array) -> Array:
+def folded(values: Array) -> Array:
     """The ones' complement magnitude: a single instruction on Arm."""
     return np.asarray(values ^ (values >> 31))
 
 
-def _fft(values: Array) -> Array:
+def fft(values: Array) -> Array:
     channels, size = values.shape
     radix = first_radix(size)
     legs = [values[:, input_order(size) + leg * size // radix] for leg in range(radix)]
@@ -170,10 +170,10 @@ def _magnitudes(slots: Array) -> Array:
     slots = np.pad(slots, ((0, 0), (0, 1)))
     if size % 2 == 0:
         slots[:, size // 2] = 4 * high_product(slots[:, size // 2], SQRT_HALF)  # it is read as both parts
-    real, imaginary = _folded(slots[:, :size]), _folded(slots[:, :0:-1])
-    x, y = real + imaginary, _folded(real - imaginary)
+    real, imaginary = folded(slots[:, :size]), folded(slots[:, :0:-1])
+    x, y = real + imaginary, folded(real - imaginary)
     for shift in CORDIC_SHIFTS:
-        x, y = x + (y >> shift), _folded(y - (x >> shift))
+        x, y = x + (y >> shift), folded(y - (x >> shift))
     return np.asarray(x + (y >> 4))
 
 

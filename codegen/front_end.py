@@ -1,11 +1,14 @@
-"""A feature spec as a graph of fixed-point operators: one frame of samples to standardised features."""
+"""A feature spec as a graph of fixed-point operators: frames of samples to standardised features."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from codegen import build, fixed_point, ir
+from codegen import build, fixed_mel, fixed_point, ir
+from codegen.fixed_statistics import statistic_gains
 from codegen.ir import Array, Graph, Node, Tensor
+from feature_extraction.frames import level_response
 from feature_extraction.spec import FeatureSpec, Step
 
 
@@ -28,10 +31,28 @@ def to_samples(values: Array, sample_scale: Array) -> Array:
     return np.asarray(np.clip(np.rint(values * sample_scale), -(2**31), 2**31 - 1), np.int32)
 
 
-def front_end_graph(spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, output: Tensor) -> Graph:
+def front_end_graphs(
+    spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, output: Tensor
+) -> tuple[Graph, Graph | None]:
+    """The graph of each frame and, with STATISTICS, that of each window's. The last of them standardises."""
     frame = build.graph_input(Tensor((spec.frame_size, spec.channels), ir.INT32), "frame")
     reach = (np.abs(scaling.mean) + scaling.limit * scaling.deviation).max(axis=1, keepdims=True)
     features, unit, zero = fixed_features(spec, frame, sample_scale, reach)
+    if not spec.has(Step.STATISTICS):
+        return Graph((frame,), (_standardise(features, unit, zero, scaling, output),)), None
+    if spec.has(Step.PEAK_NORMALIZE):
+        counts = spec.scale * sample_scale[:, None]
+        peak = next(node for node in Graph((frame,), (features,)).nodes if isinstance(node.op, ir.Peak))
+        peak = peak.then(ir.Log2(math.sqrt(spec.log_threshold) * counts), "PEAK_NORMALIZE", shape=(spec.channels, 1))
+        both = Tensor((spec.channels, spec.features_per_frame + 1), ir.INT32)
+        features = Node(ir.Concat(1), (features, peak), both, "features and peak")
+        zero = zero + 2 * spec.units_per_octave * np.log2(counts) * level_response(spec)
+    statistics = build.graph_input(Tensor(output.shape, ir.INT32), "statistics")
+    unit, zero = np.kron(statistic_gains(spec), unit), np.kron([1, 0, 0, 0], zero)  # only a mean has a zero
+    return Graph((frame,), (features,)), Graph((statistics,), (_standardise(statistics, unit, zero, scaling, output),))
+
+
+def _standardise(features: Node, unit: Array, zero: Array, scaling: Standardisation, output: Tensor) -> Node:
     step = output.quant.scale if output.quant else 1.0
     op = ir.Standardise(
         offset=np.rint((scaling.mean - zero) / unit).astype(np.int64),
@@ -40,11 +61,13 @@ def front_end_graph(spec: FeatureSpec, sample_scale: Array, scaling: Standardisa
     )
     if output.quant and fixed_point.gain_parts(op)[1] < 1:
         raise ir.CompileError("a feature varies too little for the fixed-point front end to resolve")
-    return Graph((frame,), (Node(op, (features,), output, "standardisation"),))
+    return Node(op, (features,), output, "standardisation")
 
 
 def fixed_features(spec: FeatureSpec, frame: Node, sample_scale: Array, reach: Array) -> tuple[Node, Array, Array]:
     """Returns (node, unit, zero), where a feature is node * unit + zero. Linear features saturate past `reach`."""
+    if spec.has(Step.MEL):
+        return _mel_features(spec, frame, sample_scale)
     op = ir.Bands(
         windowed=spec.has(Step.WINDOWING),
         centred=spec.centred,
@@ -63,3 +86,18 @@ def fixed_features(spec: FeatureSpec, frame: Node, sample_scale: Array, reach: A
         return levels, np.array(spec.units_per_octave / 2**fixed_point.LOG_BITS), spec.units_per_octave * np.log2(unit)
     bits = np.floor(np.log2(fixed_point.FIX_LIMIT * unit / reach)).astype(np.int64)
     return bands.then(ir.Fix(bits), "linear features", shape=shape), unit / 2.0**bits, np.zeros(1)
+
+
+def _mel_features(spec: FeatureSpec, frame: Node, sample_scale: Array) -> tuple[Node, Array, Array]:
+    filters, rows = spec.mel_filters, spec.channels * spec.mel_filters
+    power_unit = fixed_mel.mel_gain(spec.mel_bank) / (spec.scale * sample_scale[:, None]) ** 2
+    peak = frame.then(ir.Peak(), "peak", shape=(spec.channels, 2))
+    powers = Node(ir.Mel(spec.mel_bank), (frame, peak), Tensor((rows, 2), ir.INT32), "MEL")
+    levels = powers.then(ir.Log2((spec.log_threshold / power_unit).repeat(filters, 0)), "LOG_DB", shape=(rows, 1))
+    levels = build.reshape(levels, (spec.channels, filters))
+    unit = np.full(spec.features_per_frame, spec.units_per_octave / 2**fixed_point.LOG_BITS)
+    if spec.has(Step.DCT):
+        op = ir.Cepstrum(spec.features_per_frame)
+        levels = levels.then(op, "DCT", shape=(spec.channels, op.count))
+        unit = unit * fixed_mel.cepstrum_gains(op, filters)
+    return levels, unit, spec.units_per_octave * np.log2(power_unit) * level_response(spec)

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from feature_extraction.mel import MelBank
+
 Array = NDArray[Any]
 INT8, UINT8, INT32, FLOAT32 = map(np.dtype, ("int8", "uint8", "int32", "float32"))
 UNBOUNDED = (-math.inf, math.inf)
@@ -305,10 +307,29 @@ class Bands(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class Log2(Op):
-    """`Bands` to log2(band + floor), with `fixed_point.LOG_BITS` fractional bits."""
+class Mel(Op):
+    """(frame, channels) samples and their `Peak` to (channels * filters, 2): each power, and its power of two."""
 
-    floor: Array  # (channels, 1)
+    bank: MelBank
+
+
+@dataclass(frozen=True, eq=False)
+class Peak(Op):
+    """(frame, channels) samples to (channels, 2): the largest magnitude, and 0 for its power of two."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cepstrum(Op):
+    """(channels, filters) logarithms to the first `count` terms of their DCT, in `fixed_mel.cepstrum_gains`."""
+
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Log2(Op):
+    """Rows that end in their power of two, to log2(band + floor), with `fixed_point.LOG_BITS` fractional bits."""
+
+    floor: Array  # (rows, 1)
 
 
 @dataclass(frozen=True, eq=False)

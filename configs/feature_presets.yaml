@@ -1,4 +1,4 @@
-# TI ModelZoo's float feature presets. `chains` holds what the presets share.
+# TI ModelZoo's float feature presets, and ours for audio. `chains` holds what the presets share.
 chains:
   bin: &bin
     feat_ext_transform: [FFT_FE, FFT_POS_HALF, ABS, DC_REMOVE, BINNING, LOG_DB, CONCAT]
@@ -15,8 +15,31 @@ chains:
     log_mul: 10
     log_base: e
     log_threshold: 1.0e-12
+  audio: &audio
+    sampling_rate: 16000
+    scale: 32768
+    log_mul: 10
+    log_threshold: 1.0e-10
+  clip: &clip  # half a second, in frames of 25 ms every 10 ms
+    {<<: *audio, frame_size: 400, hop_size: 160, num_frame_concat: 48, frame_skip: 50}
 
 presets:
+  MFCC:
+    <<: *clip
+    feat_ext_transform: [MEL, LOG_DB, DCT, PEAK_NORMALIZE, STATISTICS]
+    mel_filters: 40
+    feature_size_per_frame: 30
+  MFE:
+    {<<: *clip, feat_ext_transform: [MEL, LOG_DB, PEAK_NORMALIZE, STATISTICS], mel_filters: 30}
+  LogMel_64x126:
+    <<: *audio
+    feat_ext_transform: [MEL, LOG_DB, CONCAT]
+    frame_size: 1024
+    hop_size: 256
+    mel_filters: 64
+    mel_fmin: 20
+    num_frame_concat: 126
+    frame_skip: 63
   Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_2D1:
     {<<: *bin, frame_size: 256, feature_size_per_frame: 16, variables: 3}
   Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_1D:

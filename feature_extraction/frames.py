@@ -1,14 +1,18 @@
-"""The float64 definition of TI's features."""
+"""The float definition of the features."""
 
+import math
 from typing import Any
 
 import numpy as np
+import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from feature_extraction.spec import FeatureSpec, Step
+from feature_extraction.statistics import summarise
 
 Array = NDArray[Any]
+VALUES_AT_ONCE = 1 << 16  # they stay in the processor's cache
 
 
 def split_frames(spec: FeatureSpec, samples: Array) -> Array:
@@ -17,7 +21,27 @@ def split_frames(spec: FeatureSpec, samples: Array) -> Array:
 
 
 def frame_features(spec: FeatureSpec, frames: Array) -> Array:
-    """(frames, channels, frame_size) to (frames, channels, features)."""
+    """(frames, channels, frame_size) to (frames, channels, features). PEAK_NORMALIZE adds the peak's level."""
+    batch, features = 1 + VALUES_AT_ONCE // frames[0].size, _mel_features if spec.has(Step.MEL) else _band_features
+    return np.concatenate([features(spec, frames[at : at + batch]) for at in range(0, len(frames), batch)])
+
+
+def _mel_features(spec: FeatureSpec, frames: Array) -> Array:
+    bank = spec.mel_bank
+    padded = np.zeros((*frames.shape[:2], bank.fft_size), np.float32)
+    np.multiply(frames, bank.window / spec.scale, out=padded[..., : spec.frame_size], casting="same_kind")
+    spectrum = scipy.fft.rfft(padded.reshape(-1, bank.fft_size))
+    power = (np.square(spectrum.real) + np.square(spectrum.imag)) @ bank.weights.astype(np.float32)
+    levels = spec.units_per_octave * np.log2(power + spec.log_threshold).reshape(*frames.shape[:2], -1)
+    if spec.has(Step.DCT):
+        levels = scipy.fft.dct(levels, norm="ortho")[..., : spec.features_per_frame]
+    if spec.has(Step.PEAK_NORMALIZE):
+        peaks = np.abs(frames).max(axis=-1, keepdims=True) / spec.scale
+        levels = np.concatenate([levels, spec.units_per_octave * np.log2(peaks + math.sqrt(spec.log_threshold))], -1)
+    return np.asarray(levels)
+
+
+def _band_features(spec: FeatureSpec, frames: Array) -> Array:
     values = frames.astype(np.float64)
     if spec.has(Step.WINDOWING):
         values *= np.hanning(spec.frame_size)
@@ -34,11 +58,27 @@ def frame_features(spec: FeatureSpec, frames: Array) -> Array:
     return spec.units_per_octave * np.log2(bands + spec.log_threshold) if spec.has(Step.LOG_DB) else bands
 
 
-def join_windows(spec: FeatureSpec, features: Array) -> Array:
-    """(frames, channels, features) to (windows, *window_shape), oldest frame first."""
+def level_response(spec: FeatureSpec) -> Array:
+    """What each mel feature gains when every filter's level rises by 1."""
+    first = np.arange(spec.features_per_frame) == 0
+    return np.asarray(first * math.sqrt(spec.mel_filters) if spec.has(Step.DCT) else np.ones(len(first)))
+
+
+def window_frames(spec: FeatureSpec, features: Array) -> Array:
+    """(frames, channels, features) to a view of (windows, channels, features, frames), oldest frame first."""
     first = spec.first_window_end - spec.frames_per_window + 1
-    joined = sliding_window_view(features, spec.frames_per_window, axis=0)[first :: spec.window_step]
-    return joined.swapaxes(2, 3).reshape(-1, *spec.window_shape)
+    return sliding_window_view(features, spec.frames_per_window, axis=0)[first :: spec.window_step]
+
+
+def join_windows(spec: FeatureSpec, features: Array) -> Array:
+    """(frames, channels, features) to (windows, *window_shape)."""
+    frames = window_frames(spec, features)
+    if not spec.has(Step.STATISTICS):
+        return frames.swapaxes(2, 3).reshape(-1, *spec.window_shape)
+    statistics = summarise(frames[:, :, : spec.features_per_frame].astype(np.float64))
+    if spec.has(Step.PEAK_NORMALIZE):  # dividing samples by their peak lowers each power by its square
+        statistics[:, :, 0] -= 2 * frames[:, :, -1:].max(axis=-1) * level_response(spec)
+    return statistics.reshape(-1, *spec.window_shape)
 
 
 def extract(spec: FeatureSpec, samples: Array) -> Array:

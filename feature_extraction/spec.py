@@ -1,13 +1,30 @@
-"""TI's feature settings, under TI's names, and the sizes that follow from them."""
+"""Feature settings, under TI's names where it has them, and the sizes that follow from them."""
 
 import math
 from enum import StrEnum
+from functools import lru_cache
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from feature_extraction.mel import MelBank
+from feature_extraction.statistics import SLOPE_FRAMES
 
 MAX_FRAME_SIZE = 16384
 MAX_DIRECT_DFT = 2048
+MAX_MEL_EDGE_GAP = 88  # lines; more would cost the fixed-point sums their precision
+MAX_SUMMARISED_FRAMES, MAX_OPEN_WINDOWS = 2048, 8
+UNKNOWN_RATE = 1
 
 
 class Step(StrEnum):
@@ -21,8 +38,24 @@ class Step(StrEnum):
     ABS = "ABS"
     DC_REMOVE = "DC_REMOVE"
     BINNING = "BINNING"
+    MEL = "MEL"
     LOG_DB = "LOG_DB"
+    DCT = "DCT"
+    PEAK_NORMALIZE = "PEAK_NORMALIZE"
     CONCAT = "CONCAT"
+    STATISTICS = "STATISTICS"
+
+
+AUDIO_STEPS = {Step.MEL, Step.LOG_DB, Step.DCT, Step.PEAK_NORMALIZE, Step.CONCAT, Step.STATISTICS}
+NEEDS = {
+    Step.FFT_FE: (Step.ABS,),
+    Step.LOG_DB: (Step.ABS, Step.MEL),
+    Step.MEL: (Step.LOG_DB,),
+    Step.DCT: (Step.MEL,),
+    Step.STATISTICS: (Step.MEL,),
+    Step.PEAK_NORMALIZE: (Step.STATISTICS,),
+}
+_mel_bank = lru_cache(MelBank)
 
 
 class Preprocessing(StrEnum):
@@ -43,7 +76,8 @@ class FeatureSpec(BaseModel):
     num_frame_concat: PositiveInt = 1
     frame_skip: PositiveInt = 1
     stride_size: PositiveFloat = 0.01
-    sampling_rate: PositiveFloat = 1
+    hop_size: PositiveInt | None = None
+    sampling_rate: PositiveFloat = UNKNOWN_RATE
     new_sr: PositiveFloat = 1
     stacking: Literal["2D1", "1D"] = "2D1"
     scale: PositiveFloat = 1
@@ -54,6 +88,9 @@ class FeatureSpec(BaseModel):
     log_mul: PositiveFloat = 20
     log_base: Literal["e"] | float = 10
     log_threshold: PositiveFloat = 1e-100
+    mel_filters: int = Field(40, ge=2, le=256)
+    mel_fmin: NonNegativeFloat = 0
+    mel_fmax: PositiveFloat | None = None
 
     @model_validator(mode="after")
     def _check_steps(self) -> Self:
@@ -67,9 +104,44 @@ class FeatureSpec(BaseModel):
             raise ValueError("log_base must be e or a number above 1")
         if self.has(Step.FFT_FE) and self.frame_size > MAX_DIRECT_DFT and self.frame_size.bit_count() != 1:
             raise ValueError(f"above {MAX_DIRECT_DFT}, FFT_FE needs a frame_size that is a power of two")
-        for step in (Step.FFT_FE, Step.LOG_DB):
-            if self.has(step) and not self.has(Step.ABS):
-                raise ValueError(f"{step} needs ABS in feat_ext_transform too")
+        for step, needed in NEEDS.items():
+            if self.has(step) and not any(map(self.has, needed)):
+                raise ValueError(f"{step} needs {' or '.join(needed)} in feat_ext_transform too")
+        if self.has(Step.MEL):
+            self._check_mel()
+            self._check_statistics()
+        else:
+            self._check_bands()
+        return self
+
+    def _check_mel(self) -> None:
+        for step in sorted({*self.feat_ext_transform} - AUDIO_STEPS):
+            raise ValueError(f"MEL has its own window and FFT, so it cannot be combined with {step}")
+        if self.sampling_rate == UNKNOWN_RATE or self.frame_size < 16:
+            raise ValueError("MEL needs sampling_rate, and a frame_size of at least 16")
+        bank = self.mel_bank
+        if not bank.lowest < bank.highest <= bank.rate / 2:
+            raise ValueError(f"mel_fmin and mel_fmax must rise, to at most half the rate: {bank.rate / 2:g} Hz")
+        if not bank.weights.any(axis=0).all():
+            raise ValueError("a mel filter lies between two FFT lines: lower mel_filters or raise frame_size")
+        if np.diff(bank.edges).max() > MAX_MEL_EDGE_GAP:
+            raise ValueError("a mel filter spans too many FFT lines: raise mel_filters or lower frame_size")
+        if self.has(Step.DCT) and not 2 <= self.features_per_frame <= self.mel_filters:
+            raise ValueError("DCT needs a feature_size_per_frame from 2 to mel_filters")
+        if self.log_threshold < 1e-30:
+            raise ValueError("MEL needs a log_threshold of at least 1e-30, such as 1e-10")
+
+    def _check_statistics(self) -> None:
+        if not self.has(Step.STATISTICS):
+            return
+        if self.has(Step.CONCAT):
+            raise ValueError("a window is either its frames (CONCAT) or their STATISTICS: list only one")
+        if not SLOPE_FRAMES <= self.num_frame_concat <= MAX_SUMMARISED_FRAMES:
+            raise ValueError(f"STATISTICS needs a num_frame_concat from {SLOPE_FRAMES} to {MAX_SUMMARISED_FRAMES}")
+        if self.open_windows > MAX_OPEN_WINDOWS:
+            raise ValueError(f"STATISTICS needs a frame_skip of at least num_frame_concat / {MAX_OPEN_WINDOWS}")
+
+    def _check_bands(self) -> None:
         if self.has(Step.BINNING) and self.feature_size_per_frame is None:
             raise ValueError("BINNING needs feature_size_per_frame")
         if self.band_width == 0:
@@ -78,7 +150,6 @@ class FeatureSpec(BaseModel):
             raise ValueError("a feature lies past the end of the frame: lower min_bin or raise analysis_bandwidth")
         if self.features_per_frame == 0:
             raise ValueError("DC_REMOVE leaves nothing of a frame this short: raise frame_size")
-        return self
 
     def has(self, step: Step) -> bool:
         return step in self.feat_ext_transform
@@ -95,7 +166,12 @@ class FeatureSpec(BaseModel):
     def hop(self) -> int:
         """Kept rows from the start of one frame to the start of the next."""
         overlapping = Preprocessing.SIMPLE_WINDOW in self.data_proc_transforms
-        return (int(self.frame_size * self.stride_size) if overlapping else 0) or self.frame_size
+        return self.hop_size or (int(self.frame_size * self.stride_size) if overlapping else 0) or self.frame_size
+
+    @property
+    def mel_bank(self) -> MelBank:
+        rate = self.sampling_rate / self.decimation
+        return _mel_bank(self.mel_filters, self.mel_fmin, self.mel_fmax or rate / 2, rate, self.frame_size)
 
     @property
     def centred(self) -> bool:
@@ -120,9 +196,9 @@ class FeatureSpec(BaseModel):
 
     @property
     def features_per_frame(self) -> int:
-        if self.has(Step.BINNING) and self.feature_size_per_frame:
+        if (self.has(Step.BINNING) or self.has(Step.DCT)) and self.feature_size_per_frame:
             return self.feature_size_per_frame
-        return self.value_count - self.first_value
+        return self.mel_filters if self.has(Step.MEL) else self.value_count - self.first_value
 
     @property
     def band_gain(self) -> float:
@@ -138,7 +214,7 @@ class FeatureSpec(BaseModel):
 
     @property
     def frames_per_window(self) -> int:
-        return self.num_frame_concat if self.has(Step.CONCAT) else 1
+        return self.num_frame_concat if self.has(Step.CONCAT) or self.has(Step.STATISTICS) else 1
 
     @property
     def window_step(self) -> int:
@@ -147,7 +223,9 @@ class FeatureSpec(BaseModel):
 
     @property
     def first_window_end(self) -> int:
-        """The index of the frame that completes the first window."""
+        """The index of the frame that completes the first window. TI's steps wait for a multiple of `frame_skip`."""
+        if self.has(Step.MEL):
+            return self.frames_per_window - 1
         return -(-(self.frames_per_window - 1) // self.window_step) * self.window_step
 
     def rows_for(self, windows: int) -> int:
@@ -161,6 +239,18 @@ class FeatureSpec(BaseModel):
         return self.window_step * self.hop * self.decimation
 
     @property
+    def open_windows(self) -> int:
+        """The most windows that one frame belongs to."""
+        return -(-self.frames_per_window // self.window_step)
+
+    @property
+    def window_parts(self) -> tuple[int, int, int]:
+        """A window as (channels, frames, features). Statistics count as one frame."""
+        if self.has(Step.STATISTICS):
+            return self.channels, 1, 4 * self.features_per_frame
+        return self.channels, self.frames_per_window, self.features_per_frame
+
+    @property
     def window_shape(self) -> tuple[int, int, int]:
-        width = self.frames_per_window * self.features_per_frame
+        width = math.prod(self.window_parts[1:])
         return (self.channels, width, 1) if self.stacking == "2D1" else (1, self.channels * width, 1)

@@ -8,13 +8,11 @@ from codegen.execution import count_chain
 from codegen.golden import GoldenVector, golden_files
 from codegen.project import project_files
 from codegen.render import write_files
-from feature_extraction.spec import FeatureSpec
+from feature_extraction.spec import UNKNOWN_RATE
 from modelzoo.reporter import Reporter
 from targets.board import Board
 from targets.cores import ToolchainName
 from targets.machine import Builder
-
-UNKNOWN_RATE = FeatureSpec.model_fields["sampling_rate"].default
 
 
 def build_firmware(
@@ -46,7 +44,7 @@ def build_firmware(
         return result | {
             "flash_bytes": None,
             "ram_bytes": None,
-            "cycles": dict.fromkeys(("features", "network", "per_second")),
+            "cycles": dict.fromkeys(("features", "statistics", "network", "per_second")),
         }
 
     cost = count_chain(detector, library, [vector.samples for vector in vectors], builder, scratch)
@@ -54,7 +52,9 @@ def build_firmware(
     per_second = None
     if spec.sampling_rate != UNKNOWN_RATE:
         frames = spec.sampling_rate / (spec.hop * spec.decimation)
-        per_second = round(frames * (cost.feature_cycles + cost.network_cycles / spec.window_step))
+        per_second = round(
+            frames * (cost.feature_cycles + (cost.statistics_cycles + cost.network_cycles) / spec.window_step)
+        )
     for what, needed, available in (
         ("bytes of flash", cost.library.flash_bytes, board.flash_bytes),
         ("bytes of RAM", cost.ram_bytes, board.ram_bytes),
@@ -65,5 +65,10 @@ def build_firmware(
     return result | {
         "flash_bytes": cost.library.flash_bytes,
         "ram_bytes": cost.ram_bytes,
-        "cycles": {"features": cost.feature_cycles, "network": cost.network_cycles, "per_second": per_second},
+        "cycles": {
+            "features": cost.feature_cycles,
+            "statistics": cost.statistics_cycles,
+            "network": cost.network_cycles,
+            "per_second": per_second,
+        },
     }

@@ -5,6 +5,7 @@ import numpy as np
 from codegen.execution import stream
 from codegen.fixed_point import SAMPLE_BITS
 from codegen.front_end import to_samples
+from codegen.golden import LOOP_ROWS
 from codegen.ir import Array
 from modelzoo.evaluation.deployed import Calibration, Evaluation
 from modelzoo.windows import Windows
@@ -41,7 +42,7 @@ def golden_signals(
         return to_samples(quiet + noise * 2.0**octaves, np.ones(1))
 
     low, high = -4.0, SAMPLE_BITS + 1.0
-    loudest = noisy(high)
+    loudest = np.resize(noisy(high)[: LOOP_ROWS * spec.decimation], quiet.shape)
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
         low, high = (low, middle) if stream(calibration.host, detector, noisy(middle))["anomaly"][0] else (middle, high)

@@ -33,7 +33,7 @@ def predict(run: Run, paths: Sequence[Path], output: Path | None) -> list[Predic
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         host = host_detector(detector, Path(scratch))
         for file in files:
-            rows = channels.read(file, str(file), decimal)
+            rows = channels.read(file, str(file), detector.spec, decimal)
             if len(rows) < (needed := detector.spec.rows_for(1)):
                 raise UserError(f"{file} has {len(rows):,} rows, but a window needs {needed:,}.")
             start = time.perf_counter()

@@ -11,19 +11,22 @@ LIMITS = (8.0, 32.0)  # standardised features are clipped at this many deviation
 
 
 def by_frame(features: Array, spec: FeatureSpec) -> Array:
-    return features.reshape(len(features), spec.channels, spec.frames_per_window, spec.features_per_frame)
+    return features.reshape(len(features), *spec.window_parts)
 
 
 def silence_level(training: Array, spec: FeatureSpec) -> Array:
-    """For each channel. Only a logarithm can fall this far."""
+    """For each channel. Only a logarithm with next to no floor can fall this far."""
     strongest = by_frame(training, spec).max(axis=(0, 2, 3), initial=-np.inf)
-    return np.asarray(strongest - (SILENCE_OCTAVES * spec.units_per_octave if spec.has(Step.LOG_DB) else np.inf))
+    return np.asarray(
+        strongest
+        - (SILENCE_OCTAVES * spec.units_per_octave if spec.has(Step.LOG_DB) and not spec.has(Step.MEL) else np.inf)
+    )
 
 
 def fit_standardisation(training: Array, spec: FeatureSpec) -> Standardisation:
     """By channel and band for a spectrum, and by channel alone for samples. All frames of a window share it."""
     values = by_frame(training, spec)
-    axes = (0, 2) if spec.has(Step.FFT_FE) else (0, 2, 3)
+    axes = (0, 2) if spec.has(Step.FFT_FE) or spec.has(Step.MEL) else (0, 2, 3)
     audible = values >= silence_level(training, spec)[:, None, None]  # a single line can be exactly zero by chance
     audible |= ~audible.any(axis=axes, keepdims=True)
     mean = values.mean(axis=axes, dtype=np.float64, where=audible).reshape(spec.channels, -1)
@@ -41,8 +44,7 @@ def fit_standardisation(training: Array, spec: FeatureSpec) -> Standardisation:
 
 def over_window(values: Array, spec: FeatureSpec) -> Array:
     """A table of `Standardisation`, repeated to the window's shape."""
-    shape = (spec.channels, spec.frames_per_window, spec.features_per_frame)
-    return np.broadcast_to(values[:, None], shape).reshape(spec.window_shape).astype(np.float32)
+    return np.broadcast_to(values[:, None], spec.window_parts).reshape(spec.window_shape).astype(np.float32)
 
 
 def standardised(features: Array, scaling: Standardisation, spec: FeatureSpec) -> Array:

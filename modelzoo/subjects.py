@@ -117,7 +117,7 @@ class RunSubject:
         )
         return {
             "layers": list(layer_costs(detector_programs(self.detector, board.core.isa), sections, cost.library)),
-            "cycles": cost.feature_cycles + cost.network_cycles,
+            "cycles": cost.feature_cycles + cost.statistics_cycles + cost.network_cycles,
             "flash_bytes": cost.library.flash_bytes,
             "ram_bytes": cost.ram_bytes,
         }
@@ -130,14 +130,14 @@ class RunSubject:
         machine = builder.load(
             [*files, *write_files(probe_source(), scratch)], entries, scratch / "traced", trace_flags("model")
         )
-        (front_name, front_end), (scorer_name, scorer) = detector_programs(self.detector, board.core.isa).items()
+        programs = detector_programs(self.detector, board.core.isa).items()
         for samples in signals:
             expected = [
                 layer
-                for frame in self.detector.frames(samples)
-                for layer in expected_layers(front_name, front_end, [frame])
+                for (name, program), calls in zip(programs, self.detector.stage_inputs(samples).values(), strict=True)
+                for inputs in calls
+                for layer in expected_layers(name, program, [inputs])
             ]
-            expected += expected_layers(scorer_name, scorer, [self.detector.windows(samples)[0]])
             if difference := first_difference(machine, partial(stream, machine, self.detector, samples), expected):
                 return len(signals), difference
         return len(

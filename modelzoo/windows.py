@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from codegen.ir import Array
-from feature_extraction.frames import frame_features, join_windows, split_frames
+from feature_extraction.frames import extract
 from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import cached_folder, code_key, content_key
 from modelzoo.data.layout import ANOMALY, NORMAL
@@ -15,7 +15,6 @@ from modelzoo.data.split import Segment
 from modelzoo.errors import UserError, some_of
 from modelzoo.reporter import Reporter
 
-FRAMES_AT_ONCE = 4096
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test", "extra": "extra"}
 
 
@@ -68,11 +67,7 @@ def _windows(segments: list[Segment], samples: Samples, spec: FeatureSpec) -> Wi
     def fill(folder: Path) -> None:
         stored = np.lib.format.open_memmap(folder / "features.npy", "w+", np.float32, (sum(counts), *spec.window_shape))
         for each, end, count in zip(rows, np.cumsum(counts), counts, strict=True):
-            frames = split_frames(spec, each)
-            batches = [
-                frame_features(spec, frames[at : at + FRAMES_AT_ONCE]) for at in range(0, len(frames), FRAMES_AT_ONCE)
-            ]
-            stored[end - count : end] = join_windows(spec, np.concatenate(batches))
+            stored[end - count : end] = extract(spec, each)
         stored.flush()
 
     index = {recording: place for place, recording in enumerate(samples.of)}

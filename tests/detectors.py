@@ -10,7 +10,7 @@ import configs
 from codegen import build, ir
 from codegen.detector import Scoring, build_detector
 from codegen.front_end import Standardisation
-from feature_extraction.frames import frame_features, split_frames
+from feature_extraction.frames import extract
 from feature_extraction.spec import FeatureSpec
 from tests.graphs import random_conv
 
@@ -29,8 +29,8 @@ def vibration(rng, rows, channels, offset=63000, swing=500):
 
 
 def random_detector(rng, spec, integer=True, dense=False):
-    features = frame_features(spec, split_frames(spec, vibration(rng, spec.rows_for(20), spec.channels)))
-    scaling = Standardisation(features.mean(axis=0), features.std(axis=0) + 0.1, 8.0)
+    features = extract(spec, vibration(rng, spec.rows_for(20), spec.channels)).reshape(-1, *spec.window_parts)
+    scaling = Standardisation(features.mean(axis=(0, 2)), features.std(axis=(0, 2)) + 0.1, 8.0)
     source = build.graph_input(ir.Tensor((1, *spec.window_shape), ir.FLOAT32), "window")
     quant = ir.Quant(8 / 127, 0)
     node = source.then(ir.Quantize(ir.Rounding.ONNX), dtype=ir.INT8, quant=quant) if integer else source

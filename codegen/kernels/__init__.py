@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from codegen import ir
-from codegen.kernels import binary, elementwise, layers, moves, pool, resize, spectrum
+from codegen.kernels import binary, elementwise, layers, mel, moves, pool, resize, spectrum
 from codegen.kernels.kernel import Context, Kernel
 
 LOWERINGS: dict[type[ir.Op], Callable[[ir.Node, Any, Context], Kernel]] = {
     ir.Bands: spectrum.lower_bands,
     ir.Binary: binary.lower_binary,
+    ir.Cepstrum: mel.lower_cepstrum,
     ir.Clip: elementwise.lower_map,
     ir.Concat: moves.lower_concat,
     ir.Conv: layers.lower_layer,
@@ -20,7 +21,9 @@ LOWERINGS: dict[type[ir.Op], Callable[[ir.Node, Any, Context], Kernel]] = {
     ir.Gather: moves.lower_gather,
     ir.Log2: spectrum.lower_log2,
     ir.MatMul: binary.lower_matmul,
+    ir.Mel: mel.lower_mel,
     ir.Nearest: elementwise.lower_squares,
+    ir.Peak: mel.lower_peak,
     ir.Pool: pool.lower_pool,
     ir.Quantize: elementwise.lower_map,
     ir.Resize: resize.lower_resize,

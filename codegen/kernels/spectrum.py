@@ -3,7 +3,7 @@
 import numpy as np
 
 from codegen import fixed_point, ir
-from codegen.ir import Node
+from codegen.ir import Array, Node
 from codegen.kernels.kernel import Context, Kernel, Routine, index_table, routine_name
 from targets.cores import Isa
 
@@ -24,31 +24,12 @@ def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
     fft = op.spectrum and fixed_point.uses_fft(size)
     # The FFT's first pass can scale the samples as it gathers them, unless they need more than that.
     conditioned = op.windowed or op.centred or not fft
-    tables, calls = (
-        {},
-        {
-            "span": _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels),
-            "bit_length": bit_length_routine(isa),
-        },
-    )
+    tables, calls = fft_parts(size, 1 if conditioned else channels, isa) if fft else ({}, {})
+    calls["span"] = _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels)
+    calls["bit_length"] = bit_length_routine(isa)
     if op.windowed:
-        tables["window"] = fixed_point.window_table(size).astype(np.int32)
-    if fft:
-        radix, stride = fixed_point.first_radix(size), 1 if conditioned else channels
-        tables["order"] = index_table(fixed_point.input_order(size) * stride)
-        calls["first_pass"] = _tuned(
-            "fft_first",
-            isa if 4 * (size - size // radix) * stride < 4096 else Isa.PORTABLE,
-            radix=radix,
-            leg=size // radix * stride,
-            index=tables["order"].itemsize * 8,
-        )
-        for length in fixed_point.pass_lengths(size):
-            calls[f"pass{length}"] = _pass_routine(length, isa)
-        if size > 8:
-            factors = [fixed_point.twiddles(length)[:, [1, 3, 2]] for length in fixed_point.pass_lengths(size)]
-            tables["twiddles"] = np.concatenate(factors).astype(np.int32)
-    elif op.spectrum:
+        tables["window"] = fixed_point.window_table(np.hanning(size)).astype(np.int32)
+    if op.spectrum and not fft:
         tables["circle"] = fixed_point.dft_table(size).astype(np.int32)
     if op.spectrum:
         unroll = next(count for count in (8, 4, 2, 1) if op.width % count == 0)
@@ -63,6 +44,23 @@ def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
     return Kernel(
         "front_end/bands.c.j2", parameters, tables, calls | (multiply if needs_product else {}), 4 * scratch_words
     )
+
+
+def fft_parts(size: int, stride: int, isa: Isa) -> tuple[dict[str, Array], dict[str, Routine]]:
+    """The tables and calls that `front_end/fft.j2` uses."""
+    radix, lengths = fixed_point.first_radix(size), fixed_point.pass_lengths(size)
+    tables = {"order": index_table(fixed_point.input_order(size) * stride)}
+    if size > 8:
+        factors = [fixed_point.twiddles(length)[:, [1, 3, 2]] for length in lengths]
+        tables["twiddles"] = np.concatenate(factors).astype(np.int32)
+    first_pass = _tuned(
+        "fft_first",
+        isa if 4 * (size - size // radix) * stride < 4096 else Isa.PORTABLE,
+        radix=radix,
+        leg=size // radix * stride,
+        index=tables["order"].itemsize * 8,
+    )
+    return tables, {"first_pass": first_pass} | {f"pass{length}": _pass_routine(length, isa) for length in lengths}
 
 
 def _tuned(stem: str, isa: Isa, **variants: int) -> Routine:

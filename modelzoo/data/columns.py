@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from codegen.ir import Array
+from feature_extraction.spec import FeatureSpec
+from modelzoo.data.audio import read_audio
+from modelzoo.data.layout import AUDIO_SUFFIXES
 from modelzoo.data.table import Table, read_table
 from modelzoo.errors import UserError, suggestion
 
@@ -21,13 +24,19 @@ class Channels:
     columns: list[int]
     chosen: list[int]
 
-    def read(self, path: Path, name: str, decimal: str | None) -> Array:
+    def read(self, path: Path, name: str, spec: FeatureSpec, decimal: str | None) -> Array:
         """(rows, channels)"""
-        table = read_table(path, name, len(self.chosen), decimal)
+        table = read_recording(path, name, spec, decimal)
         values = table.values(_same_columns(table, self))
         if np.abs(values).max(initial=0) > LARGEST_VALUE:
             raise UserError(f"{name} holds a value above {LARGEST_VALUE:g}, which no sensor gives.")
         return values
+
+
+def read_recording(path: Path, name: str, spec: FeatureSpec, decimal: str | None) -> Table:
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        return read_audio(path, name, spec)
+    return read_table(path, name, spec.channels, decimal)
 
 
 def choose_channels(table: Table, variables: int | tuple[int, ...] | tuple[str, ...]) -> Channels:

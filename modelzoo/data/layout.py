@@ -13,7 +13,8 @@ from modelzoo.reporter import Reporter
 NORMAL, ANOMALY = "Normal", "Anomaly"
 TI_PATTERN = ("classes/{label}/**/*",)
 LITTER = ("__macosx", "thumbs.db", "desktop.ini", "readme.txt", "readme.md", "license.txt")
-RECORDING_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", ".pkl")
+AUDIO_SUFFIXES = (".wav", ".flac")
+RECORDING_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", *AUDIO_SUFFIXES, ".pkl")
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,8 @@ import numpy as np
 from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import cached_folder, code_key, content_key, file_key
-from modelzoo.data.columns import Channels, choose_channels
+from modelzoo.data.columns import Channels, choose_channels, read_recording
 from modelzoo.data.layout import Recording
-from modelzoo.data.table import read_table
 from modelzoo.reporter import Reporter
 
 
@@ -26,14 +25,14 @@ class Samples:
 
 def load_samples(recordings: list[Recording], spec: FeatureSpec, decimal: str | None, reporter: Reporter) -> Samples:
     def fill(folder: Path) -> None:
-        first, lengths = read_table(recordings[0].path, recordings[0].name, spec.channels, decimal), []
+        first, lengths = read_recording(recordings[0].path, recordings[0].name, spec, decimal), []
         columns = choose_channels(first, spec.variables)
         with (
             reporter.progress("Reading recordings", len(recordings)) as advance,
             (folder / "samples").open("wb") as out,
         ):
             for recording in recordings:
-                values = columns.read(recording.path, recording.name, decimal)
+                values = columns.read(recording.path, recording.name, spec, decimal)
                 out.write(values.tobytes())
                 lengths.append(len(values))
                 advance(advance=1)
@@ -47,7 +46,7 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, decimal: str | 
         (folder / "facts.json").write_text(json.dumps(facts))
 
     contents = [(recording.path.suffix.lower(), file_key(recording.path)) for recording in recordings]
-    key = content_key(contents, spec.variables, decimal, code_key())
+    key = content_key(contents, spec.variables, spec.sampling_rate, decimal, code_key())
     folder = cached_folder("samples", key, fill)
     facts = json.loads((folder / "facts.json").read_text())
     rows = np.asarray(np.memmap(folder / "samples", np.float64, "r")).reshape(-1, spec.channels)

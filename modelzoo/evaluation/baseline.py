@@ -37,6 +37,6 @@ def fit_baseline(training: Array, scaling: Standardisation, spec: FeatureSpec) -
 def _points(features: Array, scaling: Standardisation, spec: FeatureSpec) -> Array:
     batches = (features[at : at + WINDOWS_AT_ONCE] for at in range(0, len(features), WINDOWS_AT_ONCE))
     means = np.concatenate([by_frame(standardised(each, scaling, spec), spec).mean(axis=2) for each in batches])
-    width = math.ceil(spec.channels * spec.features_per_frame / MOST_FEATURES)
-    sums = np.add.reduceat(means, np.arange(0, spec.features_per_frame, width), axis=2)
+    width = math.ceil(means[0].size / MOST_FEATURES)
+    sums = np.add.reduceat(means, np.arange(0, means.shape[2], width), axis=2)
     return np.asarray(sums.reshape(len(features), -1) / width)

@@ -128,7 +128,7 @@ class Mixture:
 
 
 def size_mixture(name: str, components: int, spec: FeatureSpec) -> Mixture:
-    mixture = Mixture(components, (spec.channels, spec.frames_per_window, spec.features_per_frame))
+    mixture = Mixture(components, spec.window_parts)
     if mixture.macs > MOST_WEIGHTS:
         raise UserError(
             f"{name} would need {mixture.macs:,} weights for {mixture.features:,} features a frame, and may have "

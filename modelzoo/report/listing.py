@@ -44,7 +44,10 @@ def _models() -> Iterable[Sequence[object]]:
 def _presets() -> Iterable[Sequence[object]]:
     yield "Preset", "Channels", "Frame", "Features", "Frames"
     for name, preset in feature_presets().items():
-        sizes = (preset.get(key, "yours") for key in ("frame_size", "feature_size_per_frame"))
+        sizes = (
+            preset.get("frame_size", "yours"),
+            preset.get("feature_size_per_frame", preset.get("mel_filters", "yours")),
+        )
         yield name, preset.get("variables", 1), *sizes, preset.get("num_frame_concat", 1)
 
 

@@ -29,6 +29,27 @@ CHAINS = {
     "long FFT": preset("Generic_1024Input_FFTBIN_64Feature_8Frame", frame_size=4096, num_frame_concat=1),
     "direct DFT": FeatureSpec(feat_ext_transform=[*SPECTRUM, "DC_REMOVE"], frame_size=140),
     "odd DFT": FeatureSpec(feat_ext_transform=["RAW_FE", *SPECTRUM], frame_size=25),
+    "MFCC": preset("MFCC", num_frame_concat=7, frame_skip=3),
+    "MFCC of odd sizes": preset(
+        "MFCC",
+        frame_size=251,
+        mel_filters=21,
+        feature_size_per_frame=21,
+        variables=2,
+        num_frame_concat=5,
+        frame_skip=6,
+        mel_fmin=300,
+        mel_fmax=5000,
+    ),
+    "MFE": preset(
+        "MFE",
+        feat_ext_transform=["MEL", "LOG_DB", "STATISTICS"],
+        num_frame_concat=6,
+        frame_skip=6,
+        variables=2,
+        stacking="1D",
+    ),
+    "log-mel": preset("LogMel_64x126", num_frame_concat=3, frame_skip=2),
     "decimated with gaps": FeatureSpec(
         data_proc_transforms=["SimpleWindow", "Downsample"], frame_size=10, stride_size=1.5, sampling_rate=3, scale=4
     ),

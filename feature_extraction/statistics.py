@@ -1,0 +1,20 @@
+"""A window as the means and deviations of its frames' features, and of their slopes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+SLOPE_FRAMES, SLOPE_DIVISOR = 5, 10
+
+
+def slopes(frames: Array) -> Array:
+    """`SLOPE_DIVISOR` times the least-squares slope through each five neighbours along the last axis."""
+    return np.asarray(2 * (frames[..., 4:] - frames[..., :-4]) + frames[..., 3:-1] - frames[..., 1:-3])
+
+
+def summarise(frames: Array) -> Array:
+    """(..., features, frames) to (..., 4, features)."""
+    series = (frames, slopes(frames) / SLOPE_DIVISOR)
+    return np.stack([statistic(each, axis=-1) for each in series for statistic in (np.mean, np.std)], axis=-2)
