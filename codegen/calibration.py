@@ -30,15 +30,18 @@ def weight_scales(weights: Array, bias: Array, before: float, after: float) -> A
     return np.asarray(np.maximum(np.abs(weights).reshape(len(weights), -1).max(axis=1) / 127, finest), np.float32)
 
 
-def calibrate(graph: Graph, samples: Sequence[Sequence[Array]]) -> Graph:
-    """Inputs and outputs stay float."""
+def calibrate(graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None = None) -> Graph:
+    """Inputs and outputs stay float. Inputs are rounded by `entry`, if it is given."""
     graph = simplify(graph)
     if any(node.tensor.dtype != ir.FLOAT32 for node in graph.nodes):
         raise CompileError("the model is quantized already, so it cannot be calibrated.")
-    quants, readers = _ranges(graph, samples), defaultdict(list)
+    quants, readers = _ranges(graph, samples, entry), defaultdict(list)
     for node in graph.nodes:
         for source in node.inputs:
             readers[source].append(node)
+    for node in reversed(graph.nodes):  # a part that is only joined to others is rounded once, under their scale
+        if len(readers[node]) == 1 and isinstance(readers[node][0].op, ir.Concat) and isinstance(node.op, POINTWISE):
+            quants[node] = quants[readers[node][0]]
 
     def insert(node: Node, original: Node) -> Node:
         if isinstance(op := node.op, ir.Conv):
@@ -64,7 +67,7 @@ def _is_function(node: Node) -> bool:
     return isinstance(node.op, POINTWISE) and len(pointwise_roots(node)) == 1
 
 
-def _ranges(graph: Graph, samples: Sequence[Sequence[Array]]) -> dict[Node, Quant]:
+def _ranges(graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None) -> dict[Node, Quant]:
     ranges = dict.fromkeys(graph.nodes, (0.0, 0.0))
     for inputs in samples:
         for node, values in trace(graph, inputs).items():
@@ -81,6 +84,8 @@ def _ranges(graph: Graph, samples: Sequence[Sequence[Array]]) -> dict[Node, Quan
             if isinstance(node.op, ir.Softmax)
             else quants[node.source]
             if keeps
+            else entry
+            if entry and node in graph.inputs
             else quant_for(*ranges[node])
         )
     return quants

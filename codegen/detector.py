@@ -1,4 +1,4 @@
-"""The whole chain of an anomaly detector: samples, front end, network, score, decision."""
+"""The whole chain of an anomaly detector or a classifier: samples, front end, network, score, decision."""
 
 import math
 from dataclasses import dataclass, replace
@@ -32,6 +32,7 @@ class Scoring(Enum):
 
     RECONSTRUCTION = "reconstructed"  # a window, whose squared difference from the input counts
     NEAREST = "residuals"  # rows, of which the one with the least sum of squares counts
+    CLASSES = "logits"  # one for each class, which are the scores themselves
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,10 @@ class Detector:
     sample_scale: Array  # samples per sensor unit, for each channel
     front_end: Graph  # one frame to its features
     standardiser: Graph | None  # of a window's statistics; without them, the front end standardises
-    scorer: Graph  # a standardised window to its sum of squared errors
+    scorer: Graph  # a standardised window to its sum of squared errors, or to its logits
     source: str  # what generated files say that they come from
     threshold: float = 0.0  # on the mean squared error
+    classes: tuple[str, ...] = ()  # of a classifier
 
     @property
     def window(self) -> Tensor:
@@ -50,8 +52,10 @@ class Detector:
 
     @property
     def score_unit(self) -> float:
-        """The mean squared error that one unit of the device's score stands for."""
+        """The mean squared error, or the logit, that one unit of the device's score stands for."""
         (score,) = self.scorer.outputs
+        if self.classes:
+            return score.tensor.quant.scale if score.tensor.quant else 1.0
         return (quant.scale if (quant := score.source.tensor.quant) else 1.0) ** 2 / squared_terms(score)
 
     @property
@@ -59,6 +63,10 @@ class Detector:
         """An integer score is above the threshold exactly where it is above this."""
         units = self.threshold / self.score_unit
         return min(math.floor(units), 2**31 - 1) if self.window.quant else float(np.float32(units))
+
+    def decide(self, score: Array) -> int:
+        """The first of the likeliest classes, or whether the window is an anomaly."""
+        return int(score.argmax() if self.classes else score > self.device_threshold)
 
     def frames(self, samples: Array) -> Array:
         """(rows, channels) to the front end's inputs."""
@@ -105,8 +113,14 @@ def _scorer(network: Graph, scoring: Scoring, layout: tuple[int, ...] | None) ->
     if isinstance(result.op, ir.Dequantize):
         entry = next(node for node in network.nodes if node.inputs == (entry,))
         result = result.source
+    if entry.tensor.shape != network.inputs[0].tensor.shape or (entry.tensor.quant is None) != (
+        result.tensor.quant is None
+    ):
+        raise CompileError(f"the network does not start by quantizing its window: {entry}")
     total = Tensor((1,), ir.INT32 if entry.tensor.quant else ir.FLOAT32)
-    if scoring is Scoring.NEAREST:
+    if scoring is Scoring.CLASSES:
+        score = result
+    elif scoring is Scoring.NEAREST:
         score = Node(ir.Nearest(), (result,), total, "score")
     elif entry.tensor == result.tensor:
         score = Node(ir.SquaredError(), (entry, result), total, "score")

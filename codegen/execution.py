@@ -21,7 +21,10 @@ def probe_source() -> dict[str, str]:
 
 
 def result_type(detector: Detector) -> np.dtype[np.void]:
-    return np.dtype([("score", detector.scorer.outputs[0].tensor.dtype), ("ready", np.int32), ("anomaly", np.int32)])
+    """`model_result_t`, whose decision is named `anomaly` or `label`."""
+    shape = (len(detector.classes),) if detector.classes else ()
+    score = np.int32 if detector.window.quant else np.float32
+    return np.dtype([("score", score, shape), ("ready", np.int32), ("decision", np.int32)])
 
 
 def host_detector(detector: Detector, folder: Path) -> Machine:
@@ -81,7 +84,7 @@ def count_chain(
     # Software floats take the emulator seconds for each signal.
     for signal in signals if detector.window.quant else signals[:1]:
         whole, state = measure_last_frame(library, detector, state_bytes, signal)
-        network = library.measure("model_score", state).cycles
+        network = library.measure("model_score", state, library.place(bytes(result_type(detector).itemsize))).cycles
         frame = whole.cycles - network
         if detector.standardiser:  # the frame before it closes no window
             earlier = signal[: -detector.spec.hop * detector.spec.decimation]

@@ -19,20 +19,16 @@ class GoldenVector:
     name: str
     samples: Array
     features: Array
-    score: float
-    mean_squared_error: float
-    anomaly: bool
+    score: Array  # a scalar, or one for each class
+    decision: int
 
 
 def golden_vectors(detector: Detector, signals: dict[str, Array]) -> list[GoldenVector]:
     """Each signal has the rows of exactly one result."""
     vectors = []
     for name, samples in signals.items():
-        (features,), scores = detector.interpret(samples)
-        score = scores.item()
-        vectors.append(
-            GoldenVector(name, samples, features, score, score * detector.score_unit, score > detector.device_threshold)
-        )
+        (features,), (score,) = detector.interpret(samples)
+        vectors.append(GoldenVector(name, samples, features, np.asarray(score), detector.decide(score)))
     return vectors
 
 

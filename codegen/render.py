@@ -50,6 +50,11 @@ def c_comment(text: object) -> str:
     return textwrap.shorten(re.sub(r"[^\w ()\[\],.:;+=<>-]", "_", str(text), flags=re.ASCII), 100, placeholder="...")
 
 
+def c_string(text: str) -> str:
+    """Users' text, as a literal in which nothing but letters and digits stands unescaped."""
+    return '"' + re.sub(rb"[^\w .-]", lambda byte: b"\\%03o" % byte[0][0], text.encode(errors="replace")).decode() + '"'
+
+
 @cache
 def environment() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -65,6 +70,7 @@ def environment() -> jinja2.Environment:
         "c_type": c_type,
         "c_float": c_float,
         "c_values": c_values,
+        "c_string": c_string,
         "c_comment": c_comment,
     }
     templates.globals |= {"Isa": Isa, "ir": ir, "fixed_point": fixed_point, "version": version("mcu-modelzoo")}

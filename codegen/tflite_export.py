@@ -47,16 +47,27 @@ def _write(writer: TfliteWriter, node: Node, inputs: list[int], output: int) -> 
             )
             if bounded:
                 _clip(writer, tensor, result, bounds, output)
-        case ir.Unary("neg"):
-            writer.operator("NEG", inputs, [output])
-        case ir.Pool(bounds=ir.UNBOUNDED | (-128, 127)) if (
-            op.kernel == node.source.tensor.shape[1:3] and tensor.quant == node.source.tensor.quant
-        ):  # not MEAN, which rounds int8 twice
-            window = {"filterHeight": op.kernel[0], "filterWidth": op.kernel[1], "strideH": 1, "strideW": 1}
-            name = "MAX_POOL_2D" if op.counts is None else "AVERAGE_POOL_2D"
-            writer.operator(name, inputs, [output], "Pool2D", padding=VALID, **window)
+        case ir.Unary("abs" | "cos" | "exp" | "neg" | "sin" | "tanh"):
+            writer.operator(op.function.upper(), inputs, [output])
+        case ir.Unary("sigmoid"):
+            writer.operator("LOGISTIC", inputs, [output])
+        case ir.Concat():
+            writer.operator("CONCATENATION", inputs, [output], "Concatenation", axis=op.axis)
+        case ir.Table():  # as a gather, whose indices are the stored values plus 128
+            wide = Tensor(tensor.shape, ir.INT32)
+            stored = writer.operator("CAST", inputs, [writer.tensor(wide)])
+            places = writer.operator("ADD", [stored, writer.constant([128])], [writer.tensor(wide)], "Add")
+            table = writer.tensor(replace(tensor, shape=(256,)), "", op.values)
+            writer.operator("GATHER", [table, places], [output], "Gather")
+        case ir.Binary("add" | "sub" | "mul", (-128, 127)):
+            writer.operator(op.kind.upper(), inputs, [output], op.kind.title())
+        case ir.Pool(bounds=ir.UNBOUNDED | (-128, 127)):
+            _pool(writer, node, op, inputs[0], output)
         case ir.Resize():
             _resize(writer, node.source.tensor, inputs[0], (op.rows, op.columns), output)
+        case ir.Conv(groups=1, requant=None) if op.bounds not in (ir.UNBOUNDED, (0, np.inf)):
+            _conv(writer, node, replace(op, bounds=ir.UNBOUNDED), inputs[0], sums := writer.tensor(tensor))
+            _clip(writer, tensor, sums, op.bounds, output)
         case ir.Conv(groups=1):
             _conv(writer, node, op, inputs[0], output)
         case _:
@@ -66,6 +77,30 @@ def _write(writer: TfliteWriter, node: Node, inputs: list[int], output: int) -> 
 def _clip(writer: TfliteWriter, tensor: Tensor, source: int, bounds: tuple[float, float], output: int) -> None:
     raised = writer.operator("MAXIMUM", [source, writer.constant(bounds[0], np.float32)], [writer.tensor(tensor)])
     writer.operator("MINIMUM", [raised, writer.constant(bounds[1], np.float32)], [output])
+
+
+def _pool(writer: TfliteWriter, node: Node, op: ir.Pool, source: int, output: int) -> None:
+    before = node.source.tensor
+    if before.quant != node.tensor.quant and op.kernel == before.shape[1:3]:
+        writer.operator("MEAN", [source, writer.constant([1, 2])], [output], "Reducer", keepDims=True)
+        return
+    if before.quant != node.tensor.quant or (any(op.pads) and op.counts is not None):
+        raise CompileError(f"{node.origin} has no TensorFlow Lite form")
+    if any(op.pads):
+        lowest = np.array(-128 if before.quant else -np.inf, before.dtype)
+        source = _pad(writer, before, source, op.pads, writer.tensor(replace(before, shape=()), "", lowest))
+    # Under one scale a pool rounds int8 once, where MEAN rounds it twice.
+    window = dict(zip(("filterHeight", "filterWidth", "strideH", "strideW"), (*op.kernel, *op.strides), strict=True))
+    name = "MAX_POOL_2D" if op.counts is None else "AVERAGE_POOL_2D"
+    writer.operator(name, [source], [output], "Pool2D", padding=VALID, **window)
+
+
+def _pad(writer: TfliteWriter, tensor: Tensor, source: int, pads: tuple[int, ...], *value: int) -> int:
+    widths = np.array([(0, 0), pads[::2], pads[1::2], (0, 0)])
+    padded = replace(tensor, shape=tuple((tensor.shape + widths.sum(axis=1)).tolist()))
+    return writer.operator(
+        "PADV2" if value else "PAD", [source, writer.constant(widths), *value], [writer.tensor(padded)]
+    )
 
 
 def _resize(writer: TfliteWriter, tensor: Tensor, source: int, samplings: tuple[ir.Sampling, ...], output: int) -> int:
@@ -95,9 +130,7 @@ def _conv(writer: TfliteWriter, node: Node, op: ir.Conv, source: int, output: in
         source = _resize(writer, tensor, source, (op.upsampling, build.sampling(np.zeros(1), 1)), writer.tensor(longer))
         tensor, gain = longer, 2 ** (op.upsampling.exact_bits or 0)
     if any(op.pads):
-        widths = np.array([(0, 0), op.pads[::2], op.pads[1::2], (0, 0)])
-        padded = replace(tensor, shape=tuple((tensor.shape + widths.sum(axis=1)).tolist()))
-        source = writer.operator("PAD", [source, writer.constant(widths)], [writer.tensor(padded)])
+        source = _pad(writer, tensor, source, op.pads)
     activations = [ir.UNBOUNDED, (0.0, np.inf)]
     if op.requant and tensor.quant and node.tensor.quant:
         sum_scales = op.requant.multiplier * 2.0**-op.requant.shift * gain * node.tensor.quant.scale

@@ -1,4 +1,5 @@
-# A model has `layers`, or a number of `gaussians`. `parameters` are the sizes that a config may change.
+# A model has an autoencoder's `layers`, a number of `gaussians`, or is a `classifier`.
+# `parameters` are the sizes that a config may change.
 # Batch normalisation and a ReLU follow every convolution and dense layer but the last.
 #   conv: filters, or `input` for as many as the window has channels. `kernel` is 3 and `stride` 1 unless given.
 #   dense: units, as a share of the window's size, rounded down.
@@ -67,3 +68,61 @@ GMM:
   description: Distance from the nearest of several Gaussians, for a machine with several states
   parameters: {components: 4}
   gaussians: components
+
+# A `classifier` ends in as many units as there are `classes`. Batch normalisation and a ReLU follow conv and dense.
+#   conv, max_pool: along the features, and after `picture` along frames and features. mean: over all positions.
+#   fourier: [cos(Wx), sin(Wx), gelu(Vx + b)]. splines: cubic B-spline edges. radial: Gaussian bases.
+MLP:
+  description: Classifier with one hidden layer
+  parameters: {units: 16}
+  classifier: [{dense: units}, {linear: classes}]
+FAN:
+  description: Fourier analysis network; each periodic part has 1 / periodic_divisor of a layer
+  parameters: {units: 64, second_units: 40, periodic_divisor: 4}
+  classifier:
+    - {fourier: units, periodic_divisor: periodic_divisor}
+    - {fourier: second_units, periodic_divisor: periodic_divisor}
+    - {linear: classes}
+KAN:
+  description: Kolmogorov-Arnold network
+  parameters: {units: 17, grid: 5}
+  classifier: [{splines: units, grid: grid}, {splines: classes, grid: grid}]
+RBFN:
+  description: Radial basis function network
+  parameters: {units: 215}
+  classifier: [{radial: units}, {linear: classes}]
+CNN:
+  description: 1-D convolutional classifier
+  parameters: {filters: 16, second_filters: 32, units: 15}
+  classifier: [{conv: filters}, {max_pool: 2}, {conv: second_filters}, {max_pool: 2}, {dense: units}, {linear: classes}]
+CNN_2D:
+  description: Convolutional classifier of spectrograms
+  parameters: {filters: 8, second_filters: 16, third_filters: 32}
+  classifier:
+    - {picture: true}
+    - {conv: filters, stride: 2}
+    - {conv: second_filters, stride: 2}
+    - {conv: third_filters, stride: 2}
+    - {mean: true}
+    - {linear: classes}
+CLS_1k_NPU:
+  description: TI's smallest classifier
+  classifier:
+    - {normalise: true}
+    - {conv: 8, kernel: 5}
+    - {conv: 8, kernel: 5}
+    - {max_pool: 3, stride: 2}
+    - {conv: 16}
+    - {mean: true}
+    - {linear: classes}
+CLS_4k_NPU:
+  description: TI's classifier with strided convolutions
+  classifier:
+    - {normalise: true}
+    - {conv: 8, kernel: 5, stride: 2}
+    - {conv: 8}
+    - {max_pool: 3, stride: 2}
+    - {conv: 16, kernel: 5, stride: 2}
+    - {conv: 32, kernel: 5, stride: 2}
+    - {mean: true}
+    - {linear: classes}

@@ -28,10 +28,11 @@ class Run:
 @dataclass(frozen=True)
 class Prediction:
     file: str
-    label: str  # Anomaly where over half of the windows are flagged, else Normal
-    score: float  # the median of its windows
+    label: str  # the likeliest class; for a detector, Anomaly where over half of the windows are flagged, else Normal
+    index: int  # of that class; 0 for Normal and 1 for Anomaly
+    score: float  # that class's mean probability, or a detector's median score
     windows: int
-    flagged: int
+    agreeing: int  # windows with the same decision
     seconds: float  # that the C took on this computer
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from codegen.detector import Detector
 from codegen.execution import stream
 from codegen.fixed_point import SAMPLE_BITS
 from codegen.front_end import to_samples
@@ -11,9 +12,10 @@ from modelzoo.evaluation.deployed import Calibration, Evaluation
 from modelzoo.windows import Windows
 
 BISECTIONS = 40
+SURE_CLASSES = 5  # with one close call and the two extremes, eight vectors
 
 
-def golden_signals(
+def anomaly_signals(
     calibration: Calibration, evaluation: Evaluation | None, windows: dict[str, Windows]
 ) -> dict[str, Array]:
     """By description. Each has the rows of exactly one result."""
@@ -23,8 +25,7 @@ def golden_signals(
     def ranked(split: Windows, scores: Array, among: Array, quantile: float) -> Array:
         candidates = np.flatnonzero(among)
         index = candidates[np.argsort(scores[among], kind="stable")[round(quantile * (len(candidates) - 1))]]
-        start = (index - np.searchsorted(split.owner, split.owner[index])) * spec.rows_per_step
-        return to_samples(split.samples[split.owner[index]][start : start + spec.rows_for(1)], detector.sample_scale)
+        return to_samples(split.signal(index, spec), detector.sample_scale)
 
     val, val_scores = windows["val"], calibration.scores["val"]
     healthy = {"lowest": 0.0, "median": 0.5} | ({} if evaluation else {"upper quartile": 0.75, "highest": 1.0})
@@ -42,13 +43,36 @@ def golden_signals(
         return to_samples(quiet + noise * 2.0**octaves, np.ones(1))
 
     low, high = -4.0, SAMPLE_BITS + 1.0
-    loudest = np.resize(noisy(high)[: LOOP_ROWS * spec.decimation], quiet.shape)
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
-        low, high = (low, middle) if stream(calibration.host, detector, noisy(middle))["anomaly"][0] else (middle, high)
-    return signals | {
-        "noise added, just below the threshold": noisy(low),
-        "noise added, just above the threshold": noisy(high),
-        "saturating noise": loudest,
-        "flat": np.tile(quiet[0], (len(quiet), 1)),
+        low, high = (
+            (low, middle) if stream(calibration.host, detector, noisy(middle))["decision"][0] else (middle, high)
+        )
+    return (
+        signals
+        | {
+            "noise added, just below the threshold": noisy(low),
+            "noise added, just above the threshold": noisy(high),
+        }
+        | _extremes(quiet, detector)
+    )
+
+
+def class_signals(detector: Detector, val: Windows, chances: Array) -> dict[str, Array]:
+    """`chances` are the C's, for the validation windows."""
+    chosen = {
+        f"the likeliest {name}": chances[:, at].argmax() for at, name in enumerate(detector.classes[:SURE_CLASSES])
     }
+    margins = np.diff(np.sort(chances, axis=1)[:, -2:], axis=1)[:, 0]
+    closest = np.resize(np.argsort(margins, kind="stable"), SURE_CLASSES + 1 - len(chosen))
+    chosen |= {f"close call {rank}": window for rank, window in enumerate(closest, 1)}
+    signals = {
+        name: to_samples(val.signal(int(at), detector.spec), detector.sample_scale) for name, at in chosen.items()
+    }
+    return signals | _extremes(signals["close call 1"], detector)
+
+
+def _extremes(like: Array, detector: Detector) -> dict[str, Array]:
+    reach, rows = 2 ** (SAMPLE_BITS + 1), LOOP_ROWS * detector.spec.decimation
+    loop = np.random.default_rng(0).integers(-reach, reach, (rows, like.shape[1]), np.int32)
+    return {"saturating noise": np.resize(loop, like.shape), "flat": np.tile(like[0], (len(like), 1))}

@@ -16,26 +16,27 @@ from codegen.ir import Array, CompileError
 from codegen.render import write_files
 from modelzoo.api import RESULTS_FORMAT
 from modelzoo.config.schema import Config
-from modelzoo.data.layout import find_recordings
+from modelzoo.data.layout import class_names, find_recordings
 from modelzoo.data.locations import is_simulated
 from modelzoo.data.samples import Samples, load_samples
 from modelzoo.data.source import dataset_folder
 from modelzoo.data.split import SPLITS, split_recordings
 from modelzoo.errors import some_of
-from modelzoo.evaluation.baseline import fit_baseline
-from modelzoo.evaluation.deployed import References, calibrate, evaluate, validation_aucs
 from modelzoo.evaluation.scores import onnx_scores
 from modelzoo.firmware import build_firmware
-from modelzoo.golden_signals import golden_signals
 from modelzoo.models.families import size_model
 from modelzoo.models.model import Model
 from modelzoo.models.tflite import checked_tflite
-from modelzoo.report.page import write_analysis, write_report
+from modelzoo.report.page import write_report
+from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import input_facts, last_stage, load_detector
 from modelzoo.run_folder import dataset_name, open_run_folder, write_json, write_split
-from modelzoo.screening import Screening, screen
+from modelzoo.screening import Screening, keep_all, screen
 from modelzoo.standardisation import fit_standardisation
+from modelzoo.tasks.anomaly import assess_detector
+from modelzoo.tasks.classification import assess_classifier
+from modelzoo.tasks.trial import Trial
 from modelzoo.trained import Trained, trained_model
 from modelzoo.windows import Windows, check_splits, extract_windows
 from targets.board import find_board
@@ -46,7 +47,8 @@ TFLITE_CHECKS = 64
 
 
 def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Path:
-    model = size_model(config.training.model_name, config.training.model_parameters, config.features)
+    sized = partial(size_model, config.training.model_name, config.training.model_parameters, config.features)
+    sized(classes=2)  # a model that cannot fit the window is refused before any data is read
     for name in config.common.target_device:
         if config.compilation.enable and (core := find_board(name).core).is_arm:
             cross_compiler(core, config.compilation.toolchain)  # a missing compiler should not cost a training
@@ -58,10 +60,12 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
     ):
         windows, samples = _prepare_data(config, reporter)
         write_split(folder / "dataset", windows)
-        results = _describe(config, model, windows, samples)
+        classes = _classes(config, samples)
+        model = sized(classes=len(classes))
+        results = _describe(config, model, classes, windows, samples)
         figures: dict[str, bytes] = {}
         if config.training.enable or config.testing.enable or config.compilation.enable:
-            screening = screen(windows, config.features, samples.channels, reporter)
+            screening = keep_all(windows) if classes else screen(windows, config.features, samples.channels, reporter)
             figures = _build(config, model, windows, screening, results, folder, Path(scratch), reporter)
         results["warnings"] = reporter.warnings
         write_report(folder / "report.html", results, figures)
@@ -70,7 +74,7 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
 
 
 def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows], Samples]:
-    recordings = find_recordings(dataset_folder(config.dataset, reporter), config.dataset, reporter)
+    recordings = find_recordings(dataset_folder(config.dataset, reporter), config.dataset, reporter, config.classifies)
     samples = load_samples(recordings, config.features, config.dataset.decimal, reporter)
     splits = split_recordings(
         {recording: len(rows) for recording, rows in samples.of.items()}, config.dataset, reporter
@@ -81,8 +85,12 @@ def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows
         reporter.warn(
             f"these columns are not used: {some_of(samples.unused, 8)}. List the channels in `variables` to choose."
         )
-    check_splits(windows, samples.channels, config.testing.enable)
+    check_splits(windows, _classes(config, samples), samples.channels, config.testing.enable)
     return windows, samples
+
+
+def _classes(config: Config, samples: Samples) -> tuple[str, ...]:
+    return class_names(samples.of) if config.classifies else ()
 
 
 def _build(
@@ -96,9 +104,9 @@ def _build(
     reporter: Reporter,
 ) -> dict[str, bytes]:
     """Trains, tests and compiles. Adds to `results`, and returns the report's pictures."""
-    live = screening.usable
+    live, classes = screening.usable, tuple(results["data"]["classes"])
     scaling = fit_standardisation(windows["train"].features[live["train"]], config.features)
-    trained = trained_model(config, model, windows, live, scaling, reporter)
+    trained = trained_model(config, model, classes, windows, live, scaling, reporter)
     shutil.copytree(trained.folder, folder / "training")
     results["training"] = {stage: trained.history(stage) for stage in trained.stages}
     results["model"]["input"] = input_facts(screening.sample_scale, scaling)
@@ -111,41 +119,30 @@ def _build(
         reporter,
     )
 
-    with reporter.progress("Evaluating the C", 2) as advance:
-        detector = load_detector(folder, results)
-        calibration = calibrate(detector, windows, live, config.testing, scratch, reporter)
+    analysis, plot = final_stage / "post_training_analysis", Plotter(results["data"]["simulated"])
+    analysis.mkdir()
+    with reporter.progress("Evaluating the C", 1) as advance:
+        models = load_detector(folder, results), partial(onnx_scores, trained.model(trained.stages[0]))
+        trial = Trial(*models, windows, live, scaling, config.testing, analysis, scratch, plot, reporter)
+        outcome = (assess_classifier if classes else assess_detector)(trial)
         advance(advance=1)
-        baseline = fit_baseline(windows["train"].features[live["train"]], scaling, config.features)
-        references: References = {
-            "float": partial(onnx_scores, trained.model(trained.stages[0])),
-            "baseline": baseline.scores,
-        }
-        results["baseline"] = {"name": "Mahalanobis", "macs": baseline.macs}
-        results["validation_roc_auc"] = validation_aucs(calibration, references, windows["val"])
-        evaluation = None
-        if config.testing.enable:
-            evaluation = evaluate(calibration, references, windows, live, config.testing, reporter)
-            results |= {
-                "metrics": evaluation.metrics,
-                "extra_sets": evaluation.extra_sets,
-                "recordings": evaluation.recordings,
-            }
-        advance(advance=1)
-    detector, threshold = calibration.detector, calibration.threshold
-    results["threshold"] = {
-        "k": threshold.k,
-        "value": threshold.value,
-        "train_mean": threshold.mean,
-        "train_deviation": threshold.deviation,
-        "false_alarm_target": config.testing.false_alarm_rate if config.testing.threshold_k is None else None,
-        "validation_false_alarms": calibration.validation_false_alarms,
-    }
+    results |= outcome.results
+    detector, figures = outcome.detector, outcome.figures
+    if "val_loss" in results["training"][trained.stages[0]]:  # Gaussians are fitted without epochs
+        figures["training_loss"] = plot.losses(results["training"])
+    for name, picture in figures.items():
+        (analysis / f"{name}.png").write_bytes(picture)
 
-    vectors = golden_vectors(detector, golden_signals(calibration, evaluation, windows))
+    vectors = golden_vectors(detector, outcome.signals)
     write_files(golden_files(detector, vectors), final_stage / "golden_vectors")
     np.save(final_stage / "golden_vectors" / "samples.npy", [each.samples for each in vectors])
     results["golden_vectors"] = [
-        {"name": each.name, "score": each.mean_squared_error, "anomaly": each.anomaly} for each in vectors
+        {
+            "name": each.name,
+            "score": (each.score.astype(float) * detector.score_unit).tolist(),
+            "decision": each.decision,
+        }
+        for each in vectors
     ]
     if config.compilation.enable:
         write_files(detector_library(detector, Isa.PORTABLE), folder / "compilation" / "artifacts")
@@ -156,7 +153,7 @@ def _build(
                     find_board(name), detector, vectors, *places, config.compilation.toolchain, reporter
                 )
                 advance(advance=1)
-    return write_analysis(final_stage / "post_training_analysis", results, threshold, evaluation)
+    return figures
 
 
 def _export_tflite(
@@ -172,13 +169,15 @@ def _export_tflite(
             reporter.warn(f"training/{stage} has no model.tflite: {error}.")
 
 
-def _describe(config: Config, model: Model, windows: dict[str, Windows], samples: Samples) -> dict[str, Any]:
+def _describe(
+    config: Config, model: Model, classes: tuple[str, ...], windows: dict[str, Windows], samples: Samples
+) -> dict[str, Any]:
     """The parts of results.json that need no model."""
     spec, training = config.features, config.training
     splits = {
         name: {
             "recordings": len(windows[name].segments),
-            "normal_windows": int((~windows[name].anomalous).sum()),
+            "windows": len(windows[name].owner),
             "anomaly_windows": int(windows[name].anomalous.sum()),
         }
         for name in SPLITS
@@ -192,6 +191,7 @@ def _describe(config: Config, model: Model, windows: dict[str, Windows], samples
             "name": dataset_name(config),
             "simulated": is_simulated(config.dataset.input_data_path),
             "channels": samples.channels,
+            "classes": classes,
             "columns": asdict(samples.columns),
             "whole_recordings_held_out": trained_on.isdisjoint(tested_on),
             "splits": splits,
@@ -206,7 +206,7 @@ def _describe(config: Config, model: Model, windows: dict[str, Windows], samples
             else "float32",
         },
         "metrics": None,
-        "validation_roc_auc": None,
+        "validation": None,
         "threshold": None,
         "targets": {},
     }

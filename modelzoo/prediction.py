@@ -10,12 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
+from codegen.detector import Detector
 from codegen.execution import host_detector, stream
 from codegen.front_end import to_samples
+from codegen.ir import Array
 from modelzoo.api import Prediction, Run
 from modelzoo.data.columns import Channels
 from modelzoo.data.layout import ANOMALY, NORMAL, RECORDING_SUFFIXES, natural_order, visible_files
 from modelzoo.errors import UserError
+from modelzoo.evaluation.scores import probabilities
 from modelzoo.run_detector import run_detector
 
 TABLE, RESULTS, TIMES = "predictions.csv", "results.txt", "time.txt"
@@ -38,13 +41,22 @@ def predict(run: Run, paths: Sequence[Path], output: Path | None) -> list[Predic
                 raise UserError(f"{file} has {len(rows):,} rows, but a window needs {needed:,}.")
             start = time.perf_counter()
             results = stream(host, detector, to_samples(rows, detector.sample_scale))
-            seconds, flagged = time.perf_counter() - start, int(results["anomaly"].sum())
-            score = float(np.median(results["score"]) * detector.score_unit)
-            label = ANOMALY if 2 * flagged > len(results) else NORMAL
-            predictions.append(Prediction(str(file), label, score, len(results), flagged, seconds))
+            seconds = time.perf_counter() - start
+            predictions.append(Prediction(str(file), *_decide(results, detector), seconds))
     if output:
         _write(predictions, output)
     return predictions
+
+
+def _decide(results: Array, detector: Detector) -> tuple[str, int, float, int, int]:
+    """The middle fields of `Prediction`."""
+    if detector.classes:
+        chances = probabilities(results, detector).mean(axis=0)
+        index, score = int(chances.argmax()), chances.max()
+    else:
+        index, score = int(results["decision"].mean() > 0.5), np.median(results["score"]) * detector.score_unit
+    label = (detector.classes or (NORMAL, ANOMALY))[index]
+    return label, index, float(score), len(results), int((results["decision"] == index).sum())
 
 
 def _recordings(paths: Sequence[Path]) -> list[Path]:
@@ -72,8 +84,12 @@ def _check_output(output: Path, paths: Sequence[Path]) -> None:
 def _write(predictions: list[Prediction], output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)
     with (output / TABLE).open("w", newline="", encoding="utf-8", errors="replace") as table:
-        # A spreadsheet would run a name that starts like a formula.
-        rows = [replace(each, file="./" * each.file.startswith(FORMULA_STARTS) + each.file) for each in predictions]
+        rows = [replace(each, file=_as_text(each.file, "./"), label=_as_text(each.label, "'")) for each in predictions]
         csv.writer(table).writerows([COLUMNS, *map(astuple, rows)])
-    (output / RESULTS).write_text("".join(f"{int(each.label == ANOMALY)}\n" for each in predictions))
+    (output / RESULTS).write_text("".join(f"{each.index}\n" for each in predictions))
     (output / TIMES).write_text("".join(f"{each.seconds:.6f}\n" for each in predictions))
+
+
+def _as_text(cell: str, guard: str) -> str:
+    """A spreadsheet would run a name that starts like a formula."""
+    return guard + cell if cell.startswith(FORMULA_STARTS) else cell

@@ -37,11 +37,13 @@ def load_detector(folder: Path, results: dict[str, Any]) -> Detector:
     scaling = Standardisation(np.array(facts["mean"]), np.array(facts["deviation"]), facts["limit"])
     network, scoring = network_of(onnx.load(last_stage(folder, results) / "model.onnx"))
     source = f"{results['model']['name']}, trained on {'SIMULATED data' if data['simulated'] else data['name']}"
-    return build_detector(spec, np.array(facts["sample_scales"]), scaling, import_onnx(network), scoring, source)
+    detector = build_detector(spec, np.array(facts["sample_scales"]), scaling, import_onnx(network), scoring, source)
+    return replace(detector, classes=tuple(data["classes"]))
 
 
 def run_detector(folder: Path, results: dict[str, Any]) -> Detector:
     """Of a finished run, with its threshold."""
-    if not results["threshold"]:
+    if "training" not in results:
         raise UserError(f"{folder} holds no model: its run only prepared the data.")
-    return replace(load_detector(folder, results), threshold=results["threshold"]["value"])
+    detector = load_detector(folder, results)
+    return detector if detector.classes else replace(detector, threshold=results["threshold"]["value"])

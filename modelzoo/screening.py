@@ -7,7 +7,6 @@ import numpy as np
 from codegen.front_end import choose_sample_scale
 from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec
-from modelzoo.data.layout import NORMAL
 from modelzoo.errors import UserError
 from modelzoo.reporter import Reporter
 from modelzoo.standardisation import by_frame, silence_level
@@ -22,6 +21,12 @@ MOST_ROWS = 1 << 20  # enough for these statistics
 class Screening:
     usable: dict[str, Array]  # which training and validation windows are healthy, with neither a spike nor a flat frame
     sample_scale: Array
+
+
+def keep_all(windows: dict[str, Windows]) -> Screening:
+    """For a classifier, to which a spike or a silence may be what marks a class."""
+    usable = {name: np.ones(len(windows[name].owner), bool) for name in ("train", "val")}
+    return Screening(usable, _sample_scale(windows["train"].samples, np.array(np.inf)))
 
 
 def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], reporter: Reporter) -> Screening:
@@ -51,9 +56,12 @@ def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], 
                 f"{windows[name].names(flat)}."
             )
 
-    peaks = np.minimum(np.max([np.abs(each).max(axis=0) for each in training], axis=0), np.abs(centre) + reach)
-    whole_numbers = ~np.any([(each % 1).any(axis=0) for each in training], axis=0)
-    return Screening(usable, choose_sample_scale(peaks, whole_numbers))
+    return Screening(usable, _sample_scale(training, np.abs(centre) + reach))
+
+
+def _sample_scale(training: list[Array], highest: Array) -> Array:
+    peaks = np.minimum(np.max([np.abs(each).max(axis=0) for each in training], axis=0), highest)
+    return choose_sample_scale(peaks, np.all([(each == np.rint(each)).all(axis=0) for each in training], axis=0))
 
 
 def _spiked(
@@ -61,7 +69,7 @@ def _spiked(
 ) -> Array:
     spiked, first = [], None
     for segment, rows, count in zip(split.segments, split.samples, np.bincount(split.owner), strict=True):
-        found = np.argwhere((np.abs(rows - centre) > reach) & (segment.recording.label == NORMAL))
+        found = np.argwhere((np.abs(rows - centre) > reach) & (not segment.recording.anomalous))
         ends = spec.rows_for(1) + spec.rows_per_step * np.arange(count)
         spiked.append(np.searchsorted(found[:, 0], ends) > np.searchsorted(found[:, 0], ends - spec.rows_for(1)))
         if spiked[-1].any() and not first:

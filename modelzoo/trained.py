@@ -37,6 +37,7 @@ class Trained:
 def trained_model(
     config: Config,
     model: Model,
+    classes: tuple[str, ...],
     windows: dict[str, Windows],
     live: dict[str, Array],
     scaling: Standardisation,
@@ -45,19 +46,29 @@ def trained_model(
     spec, settings = config.features, config.training
     stages = (FLOAT_STAGE, QUANTIZED_STAGE) if settings.quantization else (FLOAT_STAGE,)
 
+    labels = (windows["train"].labels(classes), windows["val"].labels(classes)) if classes else None
+
     def fill(folder: Path) -> None:
         folders = [folder / stage for stage in stages]
         for each in folders:
             each.mkdir(exist_ok=True)
         train, val = (standardised(windows[name].features[live[name]], scaling, spec) for name in ("train", "val"))
         entry = Entry(over_window(scaling.mean, spec), over_window(scaling.deviation, spec), scaling.limit)
-        fitted = model.fit(Lesson(train, val, entry, settings, folders), reporter)
+        fitted = model.fit(Lesson(train, val, labels, entry, settings, folders), reporter)
         for each, (graph, history) in zip(folders, fitted, strict=True):
             onnx.save(graph, each / "model.onnx")
             (each / "history.json").write_text(json.dumps(history))
 
     recipe = settings.model_dump(exclude={"enable", "quantization"})
-    key = content_key(windows["train"].key, windows["val"].key, model, recipe, stages, code_key())
+    key = content_key(
+        windows["train"].key,
+        windows["val"].key,
+        model,
+        [each.tobytes() for each in labels or ()],
+        recipe,
+        stages,
+        code_key(),
+    )
     if cache_entry("training", key).is_dir():
         reporter.say("Reusing the model that was trained with the same data and settings.")
     elif not settings.enable or config.testing.skip_train:
@@ -66,7 +77,7 @@ def trained_model(
             "Run once with training.enable: true and testing.skip_train: false."
         )
     trained = Trained(cached_folder("training", key, fill, resumable=True), stages)
-    if min(trained.history(FLOAT_STAGE).get("val_loss", [])[1:], default=0) > UNLEARNED_LOSS:
+    if not classes and min(trained.history(FLOAT_STAGE).get("val_loss", [])[1:], default=0) > UNLEARNED_LOSS:
         reporter.warn(
             "the network reconstructs validation windows no better than their average does, so its score is in effect "
             "the distance from that average. More epochs, more recordings or optimizer: adam may teach it more."

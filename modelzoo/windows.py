@@ -1,5 +1,6 @@
 """The float features of each split, and the standardisation that the training windows give."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,15 @@ class Windows:
 
     @property
     def anomalous(self) -> Array:
-        return np.array([segment.recording.label == ANOMALY for segment in self.segments], bool)[self.owner]
+        return np.array([segment.recording.anomalous for segment in self.segments], bool)[self.owner]
+
+    def labels(self, classes: tuple[str, ...]) -> Array:
+        return np.array([classes.index(segment.recording.label) for segment in self.segments], np.int64)[self.owner]
+
+    def signal(self, window: int, spec: FeatureSpec) -> Array:
+        """The rows of exactly that window."""
+        start = (window - np.searchsorted(self.owner, self.owner[window])) * spec.rows_per_step
+        return np.asarray(self.samples[self.owner[window]][start : start + spec.rows_for(1)])
 
 
 def extract_windows(
@@ -77,14 +86,16 @@ def _windows(segments: list[Segment], samples: Samples, spec: FeatureSpec) -> Wi
     return Windows(key, segments, rows, np.asarray(features), np.repeat(np.arange(len(rows)), counts))
 
 
-def check_splits(windows: dict[str, Windows], channels: list[str], testing: bool) -> None:
+def check_splits(windows: dict[str, Windows], classes: tuple[str, ...], channels: list[str], testing: bool) -> None:
     for name, least in (("train", 2), ("val", 1), ("test", testing)):
-        if (~windows[name].anomalous).sum() < least:
-            raise UserError(
-                f"the split leaves too few {NORMAL} windows for {SPLIT_NAMES[name]}. Add recordings or groups, change "
-                "dataset.split_factor, or try the other dataset.split_type."
-            )
-    if testing and not windows["test"].anomalous.any():
+        counts = Counter(windows[name].segments[owner].recording.label for owner in windows[name].owner)
+        for label in classes or (NORMAL,):
+            if counts[label] < least:
+                raise UserError(
+                    f"the split leaves too few {label} windows for {SPLIT_NAMES[name]}. Add recordings or groups, "
+                    "change dataset.split_factor, or try the other dataset.split_type."
+                )
+    if testing and not classes and not windows["test"].anomalous.any():
         raise UserError(
             f"the dataset has no usable {ANOMALY} recordings to test on. Add some, or set testing.enable: false to "
             "build a detector from healthy recordings alone."

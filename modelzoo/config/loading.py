@@ -157,7 +157,7 @@ def _problem(error: Any) -> tuple[str, str]:
     if error["type"] == "missing":
         return key, f"{key}: this is required."
     if error["type"] == "value_error":
-        return key, f"{key}: {str(error['ctx']['error']).rstrip('.')}."
+        return key, f"{key}{': ' * bool(key)}{str(error['ctx']['error']).rstrip('.')}."
     if key == f"{FEATURES}.variables":
         return key, f"{key}: expected a count, a list of column numbers from 0, or a list of column names."
     return key, f"{key}: {error['msg'].replace('Input', 'the value', 1)}, not {error['input']!r:.60}."

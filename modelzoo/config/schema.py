@@ -25,6 +25,14 @@ from targets.board import find_board
 from targets.cores import TargetError, ToolchainName
 
 ANOMALY_TASK = "generic_timeseries_anomalydetection"
+CLASSIFICATION_TASKS = (
+    "generic_timeseries_classification",
+    "motor_fault",
+    "arc_fault",
+    "blower_imbalance",
+    "ecg_classification",
+    "pir_detection",
+)
 FEATURES = "data_processing_feature_extraction"
 
 
@@ -68,9 +76,9 @@ class Common(Section):
     @field_validator("task_type")
     @classmethod
     def _known_task(cls, task: str) -> str:
-        if task.lower() != ANOMALY_TASK:
-            raise ValueError(f"{task} is not supported. The one task is {ANOMALY_TASK}")
-        return ANOMALY_TASK
+        if task.lower() not in (ANOMALY_TASK, *CLASSIFICATION_TASKS):
+            raise ValueError(f"{task} is not supported. The tasks are {ANOMALY_TASK} and {CLASSIFICATION_TASKS[0]}")
+        return task.lower()
 
     @field_validator("target_device")
     @classmethod
@@ -87,7 +95,7 @@ class Dataset(Section):
     dataset_name: FolderName | None = None
     sha256: Annotated[str, BeforeValidator(_lower_case), Field(pattern=r"^[0-9a-f]{64}$")] | None = None
     path_pattern: Patterns = ()
-    labels: dict[str, Literal["Normal", "Anomaly"]] = {}
+    labels: dict[str, Annotated[str, Field(min_length=1)]] = {}
     extra_sets: dict[str, Patterns] = {}
     decimal: Literal[".", ","] | None = None
     split_type: Annotated[Literal["amongst_files", "within_files"], BeforeValidator(_lower_case)] = "amongst_files"
@@ -129,6 +137,7 @@ class Training(Section):
     weight_decay: NonNegativeFloat = 1e-4
     warmup_epochs: NonNegativeInt = 1
     early_stopping_patience: PositiveInt | None = None
+    class_balance: bool = True
     num_gpus: NonNegativeInt = 1
     quantization: Literal[0, 1, 2] = 1
     quantization_method: Annotated[Literal["qat", "ptq"], BeforeValidator(_lower_case)] = "qat"
@@ -171,6 +180,21 @@ class Config(Section):
     training: Training
     testing: Testing = Testing()
     compilation: Compilation = Compilation()
+
+    @property
+    def classifies(self) -> bool:
+        return self.common.task_type != ANOMALY_TASK
+
+    @model_validator(mode="after")
+    def _fits_task(self) -> Self:
+        fitting = [name for name, each in model_definitions().items() if ("classifier" in each) == self.classifies]
+        if self.training.model_name not in fitting:
+            raise ValueError(f"training.model_name: {self.common.task_type} needs one of {', '.join(fitting)}")
+        if self.classifies and (self.dataset.validation_anomalies or self.testing.threshold_k is not None):
+            raise ValueError("dataset.validation_anomalies and testing.threshold_k are for anomaly detection only")
+        if not self.classifies and {*self.dataset.labels.values()} - {"Normal", "Anomaly"}:
+            raise ValueError("dataset.labels: for anomaly detection, each must be 'Normal' or 'Anomaly'")
+        return self
 
 
 SECTIONS: dict[str, type[BaseModel]] = {

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,13 +22,14 @@ RECORDING_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".npy", *AUDIO_SUFFIXES, "
 class Recording:
     path: Path
     name: str  # relative to the dataset, with forward slashes
-    label: str  # Normal, Anomaly or the name of an extra set
+    label: str  # Normal, Anomaly, a class, or the name of an extra set
     extra: bool = False
     group: str | None = None
     stratum: tuple[str, ...] = ()
+    anomalous: bool = False  # and so never trained on
 
 
-def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[Recording]:
+def find_recordings(root: Path, settings: Dataset, reporter: Reporter, classifies: bool = False) -> list[Recording]:
     """In name order, with numbers compared by value."""
     names = [name for name in visible_files(root) if match_path(("annotations/*",), name) is None]
     names.sort(key=natural_order)
@@ -36,7 +38,9 @@ def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[R
         TI_PATTERN if in_classes else (f"{{label}}/*{end}" for end in RECORDING_SUFFIXES)
     )
     patterns = tuple(patterns)
-    labels = {"normal": NORMAL, "anomaly": ANOMALY} | {found.lower(): label for found, label in settings.labels.items()}
+    labels = {} if classifies else {"normal": NORMAL, "anomaly": ANOMALY}
+    labels |= {found.lower(): label for found, label in settings.labels.items()}
+    spellings: dict[str, str] = {}
     recordings, left_out, unknown = [], [], dict[str, None]()
     for name in names:
         readable = name.lower().endswith(RECORDING_SUFFIXES)
@@ -46,13 +50,14 @@ def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[R
             recordings.append(Recording(root / name, name, extra, extra=True))
         elif readable and fields:
             label, group = fields.pop("label"), fields.pop("group", None)
-            if label.lower() not in labels:
+            if label.lower() not in labels and not classifies:
                 unknown[label] = None
                 continue
-            stratum = tuple(value.lower() for value in fields.values())
-            recordings.append(
-                Recording(root / name, name, labels[label.lower()], False, group and group.lower(), stratum)
-            )
+            label = labels.get(label.lower(), label)
+            label = spellings.setdefault(label.lower(), label)
+            stratum = (*[label] * classifies, *(value.lower() for value in fields.values()))
+            anomalous = label == ANOMALY and not classifies
+            recordings.append(Recording(root / name, name, label, False, group and group.lower(), stratum, anomalous))
         elif fields or (readable and settings.path_pattern):
             left_out.append(name)
     if unknown:
@@ -62,10 +67,11 @@ def find_recordings(root: Path, settings: Dataset, reporter: Reporter) -> list[R
         )
     for name in settings.extra_sets.keys() - {recording.label for recording in recordings if recording.extra}:
         reporter.warn(f"no recording fits dataset.extra_sets.{name}.")
-    if not any(recording.label == NORMAL for recording in recordings):
-        looked_for = ", ".join(settings.path_pattern) or f"classes/{NORMAL}/*"
+    if len(spellings) < 2 if classifies else NORMAL not in spellings.values():
+        looked_for = ", ".join(settings.path_pattern) or f"classes/{'<label>' if classifies else NORMAL}/*"
+        missing = "recordings of two classes" if classifies else f"{NORMAL} recordings"
         raise UserError(
-            f"there are no {NORMAL} recordings ({', '.join(RECORDING_SUFFIXES[:-1])}) at {looked_for}. The dataset "
+            f"there are no {missing} ({', '.join(RECORDING_SUFFIXES[:-1])}) at {looked_for}. The dataset "
             f"holds {some_of(names) or 'no files'}. dataset.path_pattern describes other layouts."
         )
     if left_out:
@@ -94,3 +100,8 @@ def _visible(name: str) -> bool:
 
 def natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.lower()), name
+
+
+def class_names(recordings: Iterable[Recording]) -> tuple[str, ...]:
+    """Sorted, as TI numbers them."""
+    return tuple(sorted({recording.label for recording in recordings if not recording.extra}))

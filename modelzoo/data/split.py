@@ -1,4 +1,4 @@
-"""Divides the healthy recordings among training, validation and test. Anomalies are never trained on."""
+"""Divides the recordings among training, validation and test. Anomalies are never trained on."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from modelzoo.config.schema import Dataset
-from modelzoo.data.layout import NORMAL, Recording
+from modelzoo.data.layout import Recording
 from modelzoo.data.table import read_lines
 from modelzoo.errors import UserError, some_of
 from modelzoo.reporter import Reporter
@@ -28,13 +28,13 @@ class Segment:
 def split_recordings(lengths: dict[Recording, int], settings: Dataset, reporter: Reporter) -> dict[str, list[Segment]]:
     """By `SPLITS`, and "extra" for the extra sets."""
     splits: dict[str, list[Segment]] = {name: [] for name in (*SPLITS, "extra")}
-    healthy = [recording for recording in lengths if recording.label == NORMAL and not recording.extra]
+    learnable = [recording for recording in lengths if not (recording.anomalous or recording.extra)]
     places = _listed_places(list(lengths), reporter)
     if places is None and settings.split_type == "amongst_files":
-        places = _drawn_places(healthy, settings, reporter)
-    validating = _validation_anomalies([each for each in lengths if each.label != NORMAL and not each.extra], settings)
+        places = _drawn_places(learnable, settings, reporter)
+    validating = _validation_anomalies([each for each in lengths if each.anomalous], settings)
     for recording, length in lengths.items():
-        if recording.extra or recording.label != NORMAL:
+        if recording.extra or recording.anomalous:
             name = "extra" if recording.extra else "val" if recording in validating else "test"
             splits[name].append(Segment(recording, 0, length))
         elif places is None:
@@ -64,9 +64,9 @@ def _dealing_order(recordings: list[Recording], settings: Dataset) -> dict[tuple
     return {stratum: [members[at] for at in rng.permutation(len(members))] for stratum, members in strata.items()}
 
 
-def _drawn_places(healthy: list[Recording], settings: Dataset, reporter: Reporter) -> dict[Recording, str]:
+def _drawn_places(learnable: list[Recording], settings: Dataset, reporter: Reporter) -> dict[Recording, str]:
     places: dict[Recording, str] = {}
-    for stratum, members in _dealing_order(healthy, settings).items():
+    for stratum, members in _dealing_order(learnable, settings).items():
         cuts = [0, *(max(cut, 1) for cut in _cuts(len(members), settings.split_factor)[1:])]
         if stratum and len(set(cuts)) < len(cuts):
             reporter.warn(
@@ -113,9 +113,11 @@ def _listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Reco
                 raise UserError(f"annotations/{path.name} lists {line}, which is not a recording under classes/.")
             if places.setdefault(recording, split) != split:
                 raise UserError(f"annotations/ lists {line} for both {places[recording]} and {split}. Keep one.")
-    if moved := [each.name for each, split in places.items() if each.label != NORMAL and split != "test"]:
+    if moved := [each.name for each, split in places.items() if each.anomalous and split != "test"]:
         reporter.warn(f"anomalies are never trained on, so the lists do not place these files: {some_of(moved)}.")
-    if unlisted := [each.name for each in by_name.values() if each.label == NORMAL and each not in places]:
+    if unlisted := [
+        each.name for each in by_name.values() if not (each.anomalous or each.extra) and each not in places
+    ]:
         reporter.warn(f"annotations/ does not list these recordings, so they are not used: {some_of(unlisted)}.")
     reporter.say("Using the split in annotations/.")
     return places

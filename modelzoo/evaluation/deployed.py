@@ -71,12 +71,14 @@ def calibrate(
     )
 
 
-def validation_aucs(calibration: Calibration, references: References, val: Windows) -> dict[str, float] | None:
+def validation_aucs(
+    calibration: Calibration, references: References, val: Windows
+) -> dict[str, dict[str, float]] | None:
     """What to compare configs by, so that test data chooses nothing."""
     if not val.anomalous.any():
         return None
     scores = {"deployed": calibration.scores["val"]} | {name: each(val.features) for name, each in references.items()}
-    return {name: float(roc_auc_score(val.anomalous, values)) for name, values in scores.items()}
+    return {name: {"roc_auc": float(roc_auc_score(val.anomalous, values))} for name, values in scores.items()}
 
 
 def evaluate(
@@ -89,7 +91,7 @@ def evaluate(
 ) -> Evaluation:
     test, extra, detector = windows["test"], windows["extra"], calibration.detector
     results = device_results(calibration.host, detector, test)
-    scores, flagged = {"deployed": _mean_squared(results, detector)}, {"deployed": results["anomaly"]}
+    scores, flagged = {"deployed": _mean_squared(results, detector)}, {"deployed": results["decision"]}
     for name, reference in references.items():
         train, val = (reference(windows[split].features)[live[split]] for split in ("train", "val"))
         scores[name] = reference(test.features)
@@ -103,12 +105,12 @@ def evaluate(
             )
 
     labels = np.array([segment.recording.label for segment in extra.segments], str)[extra.owner]
-    alarms = device_results(calibration.host, detector, extra)["anomaly"]
+    alarms = device_results(calibration.host, detector, extra)["decision"]
     extra_sets = {
         str(name): {"windows": int((labels == name).sum()), "flagged": float(alarms[labels == name].mean())}
         for name in np.unique(labels)
     }
-    counts, hits = np.bincount(test.owner), np.bincount(test.owner, results["anomaly"])
+    counts, hits = np.bincount(test.owner), np.bincount(test.owner, results["decision"])
     recordings = [
         {"name": segment.recording.name, "label": segment.recording.label, "windows": int(count), "flagged": int(hit)}
         for segment, count, hit in zip(test.segments, counts, hits, strict=True)

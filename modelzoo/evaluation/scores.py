@@ -1,8 +1,9 @@
-"""Each window's mean squared error: from the float model, and from the generated C."""
+"""Each window's score: from the float model, and from the generated C."""
 
 import numpy as np
 import onnx
 import onnxruntime
+from scipy.special import softmax
 
 from codegen.detector import Detector
 from codegen.execution import result_type, stream
@@ -18,8 +19,9 @@ def onnx_scores(model: onnx.ModelProto, features: Array) -> Array:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the same sums on every machine, and no spinning threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    size = model.graph.input[0].type.tensor_type.shape.dim[0].dim_value or BATCH
     batches = [
-        session.run(["score"], {"features": features[at : at + BATCH]})[0] for at in range(0, len(features), BATCH)
+        session.run(["score"], {"features": features[at : at + size]})[0] for at in range(0, len(features), size)
     ]
     return np.concatenate(batches, dtype=np.float64)
 
@@ -28,3 +30,8 @@ def device_results(host: Machine, detector: Detector, windows: Windows) -> Array
     """The C streams each segment from its raw samples."""
     results = [stream(host, detector, to_samples(rows, detector.sample_scale)) for rows in windows.samples]
     return np.concatenate([np.empty(0, result_type(detector)), *results])
+
+
+def probabilities(results: Array, detector: Detector) -> Array:
+    """Of a classifier's results."""
+    return np.asarray(softmax(results["score"].astype(np.float64) * detector.score_unit, axis=1))

@@ -30,11 +30,11 @@ class Autoencoder:
         return settings.quantization_method
 
     def fit(self, lesson: Lesson, reporter: Reporter) -> list[Fitted]:
-        from modelzoo.training.stages import train_stages
+        from modelzoo.training.stages import train_autoencoder
 
         return [
             (export_autoencoder(self.layers, weights, lesson.entry, stage > 0), history)
-            for stage, (weights, history) in enumerate(train_stages(self.layers, lesson, reporter))
+            for stage, (weights, history) in enumerate(train_autoencoder(self.layers, lesson, reporter))
         ]
 
 

@@ -5,14 +5,18 @@ from collections.abc import Mapping
 from feature_extraction.spec import FeatureSpec
 from modelzoo.catalogue import model_definitions
 from modelzoo.models.autoencoder import Autoencoder
+from modelzoo.models.classifier import size_classifier
 from modelzoo.models.layers import size_layers
 from modelzoo.models.mixture import size_mixture
 from modelzoo.models.model import Model
 
 
-def size_model(name: str, given: Mapping[str, int], spec: FeatureSpec) -> Model:
+def size_model(name: str, given: Mapping[str, int], spec: FeatureSpec, classes: int = 0) -> Model:
     definition = model_definitions()[name]
+    sizes = definition.get("parameters", {}) | dict(given) | {"classes": classes}
+    if "classifier" in definition:
+        layers = [{key: sizes.get(value, value) for key, value in entry.items()} for entry in definition["classifier"]]
+        return size_classifier(name, layers, spec)
     if "layers" in definition:
         return Autoencoder(size_layers(name, spec.window_shape))
-    sizes = definition.get("parameters", {}) | dict(given)
     return size_mixture(name, sizes.get(definition["gaussians"], definition["gaussians"]), spec)

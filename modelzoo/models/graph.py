@@ -66,17 +66,22 @@ class Builder:
         integers = np.rint(real / scales.reshape(-1, *[1] * (real.ndim - 1))).astype(dtype)
         return self.add("DequantizeLinear", name, integers, scales, np.zeros(len(scales), dtype), axis=0)
 
-    def model(self, scoring: Scoring, shape: tuple[int, ...], windows: tuple[str, ...] = ()) -> onnx.ModelProto:
+    def model(
+        self, scoring: Scoring, shape: tuple[int, ...], windows: tuple[str, ...] = (), batch: int | str = "batch"
+    ) -> onnx.ModelProto:
         """The tensor that `scoring` names has `shape`. The outputs are the tensors in `windows`, then the score."""
 
         def batch_of(name: str, each: tuple[int, ...]) -> onnx.ValueInfoProto:
-            return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *each])
+            return helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, *each])
 
         whole = helper.make_graph(
             self._nodes,
             "detector",
             [batch_of("features", self._window)],
-            [*(batch_of(name, self._window) for name in windows), batch_of("score", ())],
+            [
+                *(batch_of(name, self._window) for name in windows),
+                batch_of("score", shape if scoring is Scoring.CLASSES else ()),
+            ],
             self._constants,
             value_info=[batch_of(NETWORK_INPUT, self._window), batch_of(scoring.value, shape)],
         )

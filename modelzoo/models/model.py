@@ -16,8 +16,9 @@ Fitted = tuple[onnx.ModelProto, dict[str, Any]]  # with its history
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    train: Array  # standardised healthy windows
+    train: Array  # standardised windows; for a detector, healthy ones
     val: Array
+    labels: tuple[Array, Array] | None  # of those two, for a classifier
     entry: Entry
     settings: Training
     folders: list[Path]  # of the float stage and, for int8, of the quantized one

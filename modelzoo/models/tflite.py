@@ -23,9 +23,9 @@ def checked_tflite(model: onnx.ModelProto, features: Array) -> tuple[bytes, floa
     for window in features:
         runtime.set_tensor(runtime.get_input_details()[0]["index"], window[None])
         runtime.invoke()
-        scores.append(runtime.get_tensor(runtime.get_output_details()[-1]["index"]).item())
+        scores.append(runtime.get_tensor(runtime.get_output_details()[-1]["index"])[0])
     expected = onnx_scores(model, features)
-    difference = float(np.abs(scores - expected).mean() / max(expected.mean(), 1e-9))
+    difference = float(np.abs(scores - expected).mean() / max(np.abs(expected).mean(), 1e-9))
     if not difference < SCORE_TOLERANCE:
         raise CompileError(f"LiteRT's scores differ from onnxruntime's by {difference:.1%}")
     return content, difference

@@ -33,10 +33,12 @@ def _models() -> Iterable[Sequence[object]]:
         "Model",
         "Parameters",
         "MACs",
-        "(for {variables} channels of {num_frame_concat} frames of {frame_size} features)".format(**REFERENCE_FEATURES),
+        "(for {variables} channels of {num_frame_concat} frames of {frame_size} features, and 4 classes)".format(
+            **REFERENCE_FEATURES
+        ),
     )
     for name, definition in model_definitions().items():
-        model = size_model(name, {}, spec)
+        model = size_model(name, {}, spec, classes=4)
         sizes = "".join(f" ({key}: {value})" for key, value in definition.get("parameters", {}).items())
         yield name, f"{model.parameters:,}", f"{model.macs:,}", definition["description"] + sizes
 

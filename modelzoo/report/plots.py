@@ -1,17 +1,24 @@
 """The report's pictures, as PNG."""
 
+from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_curve
+from sklearn.metrics import auc, roc_curve
 
 from codegen.ir import Array
 
 HEALTHY, FAULTY, NEUTRAL = "#2166ac", "#d6604d", "#555555"
 SIZE, DPI = (5.4, 3.5), 150
+MOST_NAMED = 16  # classes in a picture
+
+
+def _literal(name: str) -> str:
+    """Matplotlib reads what stands between dollar signs as a formula."""
+    return name[:20].replace("$", r"\$")
 
 
 class Plotter:
@@ -58,24 +65,29 @@ class Plotter:
         )
         return self._png(axes)
 
-    def confusion(self, metrics: dict[str, float]) -> bytes:
-        axes = self._axes("Decisions of the generated C", "Decided", "Truth")
-        counts = np.array(
-            [
-                [metrics["true_negatives"], metrics["false_positives"]],
-                [metrics["false_negatives"], metrics["true_positives"]],
-            ]
-        )
+    def class_rocs(self, curves: list[tuple[Array, ...]], classes: Sequence[str], unit: str) -> bytes:
+        axes = self._axes(f"Each class against the rest, per {unit}", "False-alarm rate", "Recall")
+        for (false_alarms, recall, _), name in zip(curves, map(_literal, classes), strict=True):
+            label = f" {name}, AUC {auc(false_alarms, recall):.4f}"  # the space keeps a name that starts with _
+            axes.plot(false_alarms, recall, label=label if len(classes) <= MOST_NAMED else None)
+        return self._png(axes)
+
+    def confusion(self, matrix: Sequence[Sequence[float]], classes: Sequence[str], unit: str) -> bytes:
+        axes, counts = self._axes(f"Decisions of the generated C, per {unit}", "Decided", "Truth"), np.array(matrix)
         shares = counts / counts.sum(axis=1, keepdims=True)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for (row, column), share in np.ndenumerate(shares):
-            text = f"{counts[row, column]:,}\n{share:.1%}"
-            axes.text(column, row, text, ha="center", va="center", color="white" if share > 0.5 else "black")
-        axes.set(xticks=[0, 1], yticks=[0, 1], xticklabels=["Normal", "Anomaly"], yticklabels=["Normal", "Anomaly"])
+        if len(classes) <= MOST_NAMED:
+            size = min(10, 60 / len(classes))
+            for (row, column), share in np.ndenumerate(shares):
+                text = f"{counts[row, column]:,}" + f"\n{share:.1%}" * (len(classes) < 6)
+                axes.text(column, row, text, ha="center", va="center", size=size, c="white" if share > 0.5 else "black")
+            names = list(map(_literal, classes))
+            axes.set_xticks(range(len(classes)), names, size=size, rotation=90 * (len(classes) > 4))
+            axes.set_yticks(range(len(classes)), names, size=size)
         return self._png(axes)
 
     def losses(self, stages: dict[str, dict[str, Any]]) -> bytes:
-        axes, start = self._axes("Training", "Epoch", "Mean squared error"), 0
+        axes, start = self._axes("Training", "Epoch", "Loss"), 0
         for index, history in enumerate(stages.values()):
             epochs = start + np.arange(len(history["val_loss"]))
             for key, name, colour in (("train_loss", "Training", NEUTRAL), ("val_loss", "Validation", HEALTHY)):

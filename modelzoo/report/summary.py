@@ -1,5 +1,6 @@
 """The sentences and table rows that the terminal and the report share."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -7,48 +8,55 @@ from modelzoo.api import Prediction, Run
 from modelzoo.report.listing import aligned_rows
 
 SIMULATED = "SIMULATED DATA: these scores say nothing about real machines."
-SAME_AUC = 0.005
+SAME_SCORE = 0.005
 METRICS = {
     "roc_auc": "ROC-AUC",
     "recall": "Recall",
     "false_positive_rate": "False alarms",
     "balanced_accuracy": "Balanced accuracy",
 }
+CLASS_METRICS = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro F1"}
 
 
 def verdict(results: dict[str, Any]) -> str:
-    if not results["threshold"]:
+    if "training" not in results:
         return "Only the data was prepared: training, testing and compilation are switched off."
     if not results["metrics"]:
-        return "The detector was not tested, because testing.enable is false."
+        return "The model was not tested, because testing.enable is false."
     deployed = results["metrics"]["deployed"]
+    if results["data"]["classes"]:
+        return (
+            f"The generated C names the right class for {deployed['accuracy']:.1%} of windows and "
+            f"{results['recording_metrics']['accuracy']:.1%} of recordings in the test split."
+        )
     return (
         f"The generated C flags {deployed['recall']:.1%} of faulty windows and {deployed['false_positive_rate']:.1%} "
         f"of healthy ones in the test split (ROC-AUC {deployed['roc_auc']:.3f})."
     )
 
 
+def _ranking_metric(results: dict[str, Any]) -> tuple[str, str]:
+    return ("balanced_accuracy", "balanced accuracy") if results["data"]["classes"] else ("roc_auc", "ROC-AUC")
+
+
 def baseline_sentence(results: dict[str, Any]) -> str:
-    ours, theirs = (results["metrics"][name]["roc_auc"] for name in ("deployed", "baseline"))
-    comparison = (
-        "does worse" if theirs < ours - SAME_AUC else "does better" if theirs > ours + SAME_AUC else "does as well"
-    )
+    key, title = _ranking_metric(results)
+    ours, theirs = (results["metrics"][name][key] for name in ("deployed", "baseline"))
+    comparison = "worse" if theirs < ours - SAME_SCORE else "better" if theirs > ours + SAME_SCORE else "as well"
     return (
-        f"A plain {results['baseline']['name']} distance {comparison} (ROC-AUC {theirs:.3f}), with "
+        f"A plain {results['baseline']['name']} does {comparison} ({title} {theirs:.3f}), with "
         f"{results['baseline']['macs']:,} MACs to this model's {results['model']['macs']:,}."
     )
 
 
 def validation_sentence(results: dict[str, Any]) -> str:
-    aucs = results["validation_roc_auc"]
-    return (
-        f"Validation ROC-AUC {aucs['deployed']:.4f} (baseline {aucs['baseline']:.4f}): compare configs by this figure, "
-        "not by the test split."
-    )
+    key, title = _ranking_metric(results)
+    ours, theirs = (results["validation"][name][key] for name in ("deployed", "baseline"))
+    return f"Validation {title} {ours:.4f} (baseline {theirs:.4f}): compare configs by this, not by the test split."
 
 
 def verdict_notes(results: dict[str, Any]) -> list[str]:
-    notes = {"metrics": baseline_sentence, "validation_roc_auc": validation_sentence, "threshold": threshold_sentence}
+    notes = {"metrics": baseline_sentence, "validation": validation_sentence, "threshold": threshold_sentence}
     return [sentence(results) for key, sentence in notes.items() if results[key]]
 
 
@@ -62,16 +70,36 @@ def threshold_sentence(results: dict[str, Any]) -> str:
 
 
 def metric_rows(results: dict[str, Any]) -> list[list[str]]:
+    shown = CLASS_METRICS if results["data"]["classes"] else METRICS
     titles = {
         "deployed": f"Deployed C, {results['model']['precision']}",
         "float": "Float model",
         "baseline": f"Baseline: {results['baseline']['name']}",
     }
     rows = [
-        [titles[name], *(f"{values[key]:.4f}" if key == "roc_auc" else f"{values[key]:.2%}" for key in METRICS)]
+        [titles[name], *(f"{values[key]:.4f}" if key == "roc_auc" else f"{values[key]:.2%}" for key in shown)]
         for name, values in results["metrics"].items()
     ]
-    return [["Per test window", *METRICS.values()], *rows]
+    return [["Per test window", *shown.values()], *rows]
+
+
+def class_rows(results: dict[str, Any]) -> list[list[str]]:
+    rows = [["Class", "Windows", "Precision", "Recall", "Recordings", "Precision", "Recall"]]
+    for name in results["data"]["classes"]:
+        rows.append([name])
+        for metrics in (results["metrics"]["deployed"], results["recording_metrics"]):
+            each = metrics["classes"][name]
+            rows[-1] += [f"{each['count']:,}", f"{each['precision']:.1%}", f"{each['recall']:.1%}"]
+    return rows
+
+
+def extra_sentence(results: dict[str, Any]) -> str:
+    if not results["data"]["classes"]:
+        shares = (f"{name} {each['flagged']:.1%}" for name, each in results["extra_sets"].items())
+        return f"Flagged outside the split: {', '.join(shares)}"
+    likeliest = {name: max(each, key=each.get) for name, each in results["extra_sets"].items()}
+    shares = (f"{name} {results['extra_sets'][name][label]:.1%} {label}" for name, label in likeliest.items())
+    return f"Decided outside the split: {', '.join(shares)}"
 
 
 def target_rows(results: dict[str, Any]) -> list[list[str]]:
@@ -103,23 +131,25 @@ def summary(run: Run) -> str:
     parts.append("\n".join([verdict(results), *verdict_notes(results)]))
     if results["metrics"]:
         parts.append(aligned_rows(metric_rows(results)))
-    if extra := results.get("extra_sets"):
-        parts.append(
-            "Flagged outside the split: " + ", ".join(f"{name} {each['flagged']:.1%}" for name, each in extra.items())
-        )
+    if results.get("extra_sets"):
+        parts.append(extra_sentence(results))
     if results["targets"]:
         parts.append(f"{aligned_rows(target_rows(results))}\n{cost_method(results)}")
     return "\n" + "\n\n".join([*parts, f"Report: {run.report}"])
 
 
 def prediction_summary(run: Run, predictions: list[Prediction], output: Path) -> str:
-    rows = [[each.file, each.label, f"{each.score:.4g}", f"{each.flagged} of {each.windows}"] for each in predictions]
-    anomalies = sum(each.label == "Anomaly" for each in predictions)
+    rows = [[each.file, each.label, f"{each.score:.4g}", f"{each.agreeing} of {each.windows}"] for each in predictions]
+    score = (
+        "Probability"
+        if run.results["data"]["classes"]
+        else f"Median score (threshold {run.results['threshold']['value']})"
+    )
+    counts = ", ".join(f"{count:,} {label}" for label, count in Counter(each.label for each in predictions).items())
     return "\n".join(
         [
-            *["This detector was trained on SIMULATED data."] * run.results["data"]["simulated"],
-            aligned_rows([["File", "Decision", "Median score", "Windows flagged"], *rows]),
-            f"{anomalies:,} of {len(rows):,} recordings are anomalous, at the threshold "
-            f"{run.results['threshold']['value']}. Saved in {output}",
+            *["This model was trained on SIMULATED data."] * run.results["data"]["simulated"],
+            aligned_rows([["File", "Decision", score, "Windows that agree"], *rows]),
+            f"{counts}. Saved in {output}",
         ]
     )

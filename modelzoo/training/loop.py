@@ -22,6 +22,19 @@ WARMUP_SHARE = 0.01
 DIVERGED_LOSS = 100  # standardised features have a variance of 1
 
 
+@dataclass(frozen=True, eq=False)
+class Examples:
+    windows: Tensor
+    labels: Tensor | None = None  # without them, a window is its own target
+    class_weights: Tensor | None = None
+
+    def loss(self, network: nn.Module, chosen: Tensor) -> Tensor:
+        x = _channels_last(self.windows[chosen])
+        if self.labels is None:
+            return functional.mse_loss(network(x), x)
+        return functional.cross_entropy(network(x), self.labels[chosen], self.class_weights, reduction="none").mean()
+
+
 @dataclass(frozen=True)
 class Stage:
     title: str
@@ -33,12 +46,12 @@ class Stage:
 
 
 def fit(
-    network: nn.Module, train: Tensor, val: Tensor, stage: Stage, settings: Training, reporter: Reporter
+    network: nn.Module, train: Examples, val: Examples, stage: Stage, settings: Training, reporter: Reporter
 ) -> dict[str, Any]:
     """Leaves the best weights in `network`, and returns the losses. Epoch 0 is the network as it came."""
     optimizer = _optimizer(network, settings)
     if stage.checkpoint.exists():
-        state = torch.load(stage.checkpoint, map_location=train.device, weights_only=True)
+        state = torch.load(stage.checkpoint, map_location=train.windows.device, weights_only=True)
         network.load_state_dict(state["last"])
         optimizer.load_state_dict(state["optimizer"])
         reporter.say(f"{stage.title} resumes after epoch {len(state['val_loss']) - 1}.")
@@ -60,9 +73,11 @@ def fit(
             optimizer.param_groups[0]["lr"] = _learning_rate(stage, epoch)
             # Seeded by epoch, so that a resumed run sees the same batches.
             order = torch.randperm(
-                len(train), generator=torch.Generator().manual_seed(settings.seed * 1_000_003 + epoch)
+                len(train.windows), generator=torch.Generator().manual_seed(settings.seed * 1_000_003 + epoch)
             )
-            train_loss = _train_epoch(network, train, order.to(train.device).split(settings.batch_size), optimizer)
+            train_loss = _train_epoch(
+                network, train, order.to(train.windows.device).split(settings.batch_size), optimizer
+            )
             val_loss = _loss(network, val)
             if not (train_loss < DIVERGED_LOSS and math.isfinite(val_loss)):
                 raise UserError(
@@ -101,14 +116,13 @@ def _learning_rate(stage: Stage, epoch: int) -> float:
 
 
 def _train_epoch(
-    network: nn.Module, train: Tensor, batches: tuple[Tensor, ...], optimizer: torch.optim.Optimizer
+    network: nn.Module, train: Examples, batches: tuple[Tensor, ...], optimizer: torch.optim.Optimizer
 ) -> float:
     network.train()
     losses = []
     for batch in batches:
         if len(batch) > 1:  # batch normalisation needs two
-            x = _channels_last(train[batch])
-            loss = functional.mse_loss(network(x), x)
+            loss = train.loss(network, batch)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -122,7 +136,9 @@ def _channels_last(x: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _loss(network: nn.Module, windows: Tensor) -> float:
+def _loss(network: nn.Module, examples: Examples) -> float:
     network.eval()
-    batches = map(_channels_last, windows.split(EVALUATION_BATCH))
-    return sum(functional.mse_loss(network(x), x, reduction="sum").item() for x in batches) / windows.numel()
+    every = torch.arange(len(examples.windows), device=examples.windows.device)
+    return sum(examples.loss(network, batch).item() * len(batch) for batch in every.split(EVALUATION_BATCH)) / len(
+        every
+    )

@@ -1,59 +1,101 @@
 """Float training, then quantization."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch import nn
 
+from codegen.calibration import calibrate
+from codegen.ir import Graph
+from modelzoo.config.schema import Training
+from modelzoo.models.classifier import Classifier
 from modelzoo.models.layers import Layer, LayerWeights, count_macs
 from modelzoo.models.model import Lesson
 from modelzoo.reporter import Reporter
-from modelzoo.training.loop import EVALUATION_BATCH, Stage, fit
+from modelzoo.training.classifiers import classifier_network, to_graph
+from modelzoo.training.graph_network import GraphNetwork
+from modelzoo.training.loop import EVALUATION_BATCH, Examples, Stage, fit
 from modelzoo.training.networks import exported, float_network, quantized_network
 
+History = dict[str, Any]
+CALIBRATION_WINDOWS = 500
 QAT_RATE_SHARE = 0.01
 THREADED_MACS = 100_000_000  # per batch; below it, a second thread costs more than it gives
 
 
-def train_stages(
+def train_autoencoder(
     layers: list[Layer], lesson: Lesson, reporter: Reporter
-) -> list[tuple[list[LayerWeights], dict[str, Any]]]:
+) -> list[tuple[list[LayerWeights], History]]:
     """The weights and losses of the float stage and, with a second folder, of the quantized one."""
-    settings, folders, edge = lesson.settings, lesson.folders, lesson.entry.quant
-    device = torch.device("cuda" if settings.num_gpus and torch.cuda.is_available() else "cpu")
-    with _repeatable(settings.seed, threaded=count_macs(layers) * settings.batch_size > THREADED_MACS):
-        data = [torch.from_numpy(windows).to(device) for windows in (lesson.train, lesson.val)]
-        network = float_network(layers).to(device)
-        checkpoints = [folder / "checkpoint.pth" for folder in folders]
-        stage = Stage(
-            "Float training",
-            settings.training_epochs,
-            settings.learning_rate,
-            settings.warmup_epochs,
-            checkpoints[0],
-            starts_untrained=True,
-        )
-        history = fit(network, data[0], data[1], stage, settings, reporter)
+    edge = lesson.entry.quant
+    with _repeatable(lesson.settings, count_macs(layers)) as device:
+        data, network = _examples(lesson, device), float_network(layers).to(device)
+        history = _fit_float(network, data, lesson, reporter)
         stages = [(exported(network), history)]
-        if len(folders) > 1:
-            data = [torch.fake_quantize_per_tensor_affine(x, edge.scale, edge.zero_point, -128, 127) for x in data]
-            network = quantized_network(network, list(data[0].split(EVALUATION_BATCH)), edge).to(device)
-            epochs = max(10, settings.training_epochs // 5) if settings.quantization_method == "qat" else 0
-            stage = Stage("Quantized training", epochs, settings.learning_rate * QAT_RATE_SHARE, 0, checkpoints[1])
-            history = fit(network, data[0], data[1], stage, settings, reporter)
+        if len(lesson.folders) > 1:
+            data = [
+                Examples(torch.fake_quantize_per_tensor_affine(each.windows, edge.scale, edge.zero_point, -128, 127))
+                for each in data
+            ]
+            network = quantized_network(network, list(data[0].windows.split(EVALUATION_BATCH)), edge).to(device)
+            history = _fit_quantized(network, data, lesson, reporter)
             stages.append((exported(network), history))
     return stages
 
 
+def train_classifier(model: Classifier, lesson: Lesson, reporter: Reporter) -> list[tuple[Graph, History]]:
+    """Likewise, as graphs."""
+    with _repeatable(lesson.settings, model.macs) as device:
+        data, network = _examples(lesson, device), classifier_network(model).to(device)
+        history = _fit_float(network, data, lesson, reporter)
+        stages = [(to_graph(network, model), history)]
+        if len(lesson.folders) > 1:
+            samples = [[window] for window in lesson.train[:: math.ceil(len(lesson.train) / CALIBRATION_WINDOWS)]]
+            quantized = GraphNetwork(calibrate(stages[0][0], samples, lesson.entry.quant)).to(device)
+            history = _fit_quantized(quantized, data, lesson, reporter)
+            stages.append((quantized.trained_graph(), history))
+    return stages
+
+
+def _examples(lesson: Lesson, device: torch.device) -> list[Examples]:
+    """For training and validation. Balanced, each class weighs the same in the loss."""
+    examples = []
+    for windows, given in zip((lesson.train, lesson.val), lesson.labels or (None, None), strict=True):
+        labels = weights = None
+        if given is not None:
+            labels = torch.from_numpy(given).to(device)
+            counts = labels.bincount()
+            weights = len(labels) / (len(counts) * counts) if lesson.settings.class_balance else None
+        examples.append(Examples(torch.from_numpy(windows).to(device), labels, weights))
+    return examples
+
+
+def _fit_float(network: nn.Module, data: list[Examples], lesson: Lesson, reporter: Reporter) -> History:
+    settings = lesson.settings
+    schedule = settings.training_epochs, settings.learning_rate, settings.warmup_epochs
+    stage = Stage("Float training", *schedule, lesson.folders[0] / "checkpoint.pth", starts_untrained=True)
+    return fit(network, data[0], data[1], stage, settings, reporter)
+
+
+def _fit_quantized(network: nn.Module, data: list[Examples], lesson: Lesson, reporter: Reporter) -> History:
+    settings = lesson.settings
+    epochs = max(10, settings.training_epochs // 5) if settings.quantization_method == "qat" else 0
+    rate = settings.learning_rate * QAT_RATE_SHARE
+    stage = Stage("Quantized training", epochs, rate, 0, lesson.folders[1] / "checkpoint.pth")
+    return fit(network, data[0], data[1], stage, settings, reporter)
+
+
 @contextmanager
-def _repeatable(seed: int, threaded: bool) -> Iterator[None]:
+def _repeatable(settings: Training, macs: int) -> Iterator[torch.device]:
     """Leaves torch's global state as the caller had it."""
     threads = torch.get_num_threads()
     with torch.random.fork_rng(devices=[]), torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        torch.default_generator.manual_seed(seed)
-        torch.set_num_threads(threads if threaded else 1)
+        torch.default_generator.manual_seed(settings.seed)
+        torch.set_num_threads(threads if macs * settings.batch_size > THREADED_MACS else 1)
         try:
-            yield
+            yield torch.device("cuda" if settings.num_gpus and torch.cuda.is_available() else "cpu")
         finally:
             torch.set_num_threads(threads)

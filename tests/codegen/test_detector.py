@@ -75,7 +75,7 @@ def check_chain(spec, core, folder, integer=True, dense=False, **options):
     detector = replace(detector, threshold=float(np.mean(np.sort(expected[0])[:2])) * detector.score_unit)
     for results, scores in zip(run_detector(detector, core, recordings, folder, **options), expected, strict=True):
         np.testing.assert_allclose(results["score"], scores, rtol=0 if integer else 1e-4)
-        np.testing.assert_array_equal(results["anomaly"], scores * detector.score_unit > detector.threshold)
+        np.testing.assert_array_equal(results["decision"], scores * detector.score_unit > detector.threshold)
 
 
 @pytest.mark.parametrize("core", ["host", *TUNED_CORES])

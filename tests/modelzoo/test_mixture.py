@@ -11,7 +11,7 @@ from codegen.front_end import Standardisation
 from codegen.importers.onnx import import_onnx
 from codegen.interpreter import interpret
 from modelzoo import UserError
-from modelzoo.evaluation.baseline import MOST_FEATURES, fit_baseline
+from modelzoo.evaluation.baseline import MOST_FEATURES, fit_mahalanobis
 from modelzoo.evaluation.scores import onnx_scores
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
@@ -81,6 +81,6 @@ def test_sizes_that_cannot_work_are_refused():
 def test_the_baseline_stays_small_on_a_wide_window():
     spec = preset(FAN, frame_size=2048, feature_size_per_frame=1000, num_frame_concat=1)
     healthy = np.random.default_rng(0).normal(size=(700, *spec.window_shape)).astype(np.float32)
-    baseline = fit_baseline(healthy[:600], Standardisation(np.zeros((3, 1000)), np.ones((3, 1000)), 8.0), spec)
+    baseline = fit_mahalanobis(healthy[:600], Standardisation(np.zeros((3, 1000)), np.ones((3, 1000)), 8.0), spec)
     assert baseline.macs <= MOST_FEATURES**2
     assert baseline.scores(healthy[600:] + 0.5).min() > baseline.scores(healthy[600:]).max()

@@ -23,9 +23,9 @@ def recording(small_dataset):
 def test_the_test_recordings_get_the_decisions_of_the_report(run, small_dataset):
     tested = run.results["recordings"]
     predictions = modelzoo.predict(run.folder, [small_dataset / each["name"] for each in tested])
-    assert {each.file: (each.windows, each.flagged) for each in predictions} == {
-        str(small_dataset / each["name"]): (each["windows"], each["flagged"]) for each in tested
-    }
+    assert {
+        each.file: (each.windows, each.agreeing if each.index else each.windows - each.agreeing) for each in predictions
+    } == {str(small_dataset / each["name"]): (each["windows"], each["flagged"]) for each in tested}
     assert {each.label for each in predictions} == {"Normal", "Anomaly"}
 
 
@@ -46,7 +46,10 @@ def test_the_command_writes_its_files_in_numeric_order(run, small_dataset, recor
         "out",
     ]
     for _ in range(2):
-        assert "1 of 3" in subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+        assert (
+            "2 Normal, 1 Anomaly"
+            in subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+        )
     assert (tmp_path / "out" / "results.txt").read_text() == "0\n0\n1\n"
     assert (np.loadtxt(tmp_path / "out" / "time.txt") > 0).tolist() == [True] * 3
     rows = csv.DictReader((tmp_path / "out" / "predictions.csv").read_text().splitlines())
@@ -57,7 +60,7 @@ def test_columns_are_found_by_the_names_of_training(run, recording, tmp_path):
     lines = [";".join(line.upper().split(",")[::-1]) for line in recording.read_text().splitlines()]
     (tmp_path / "a.csv").write_text("\r\n".join(["A title", *lines]))
     (moved,), (clean,) = (modelzoo.predict(run.folder, path) for path in (tmp_path, recording))
-    assert (moved.score, moved.flagged) == (clean.score, clean.flagged)
+    assert (moved.score, moved.agreeing) == (clean.score, clean.agreeing)
 
 
 def test_mistakes_are_named_and_nothing_is_lost(run, recording, tmp_path):

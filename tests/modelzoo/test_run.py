@@ -79,7 +79,7 @@ def test_golden_vectors_match_and_costs_are_counted_where_they_can_be(finished):
 def test_golden_vectors_cover_both_decisions_and_the_edges(finished):
     vectors, threshold = finished.results["golden_vectors"], finished.results["threshold"]["value"]
     assert len(vectors) >= 8
-    assert {each["anomaly"] for each in vectors if abs(each["score"] / threshold - 1) < 0.02} == {True, False}
+    assert {each["decision"] for each in vectors if abs(each["score"] / threshold - 1) < 0.02} == {True, False}
     source = (finished.folder / "firmware/pico/src/test_vector.c").read_text()
     assert "127, 127, 127" in source.partition("/* saturating")[2]
 
@@ -331,7 +331,7 @@ def test_a_gaussian_detector_reaches_verified_firmware(run, model, quantization)
         common__target_device=["cortex-m4", "cortex-m0plus", "host"],
     ).results
     assert [each["golden_match"] for each in results["targets"].values()] == [True] * 3
-    assert {each["anomaly"] for each in results["golden_vectors"]} == {False, True}
+    assert {each["decision"] for each in results["golden_vectors"]} == {False, True}
     aucs = {name: each["roc_auc"] for name, each in results["metrics"].items()}
     assert aucs["deployed"] == pytest.approx(aucs["float"], abs=0.01) and min(aucs.values()) > 0.9
     assert not any("tflite" in warning for warning in results["warnings"])
@@ -339,9 +339,9 @@ def test_a_gaussian_detector_reaches_verified_firmware(run, model, quantization)
 
 def test_validation_anomalies_rank_detectors_and_change_neither_model_nor_threshold(run):
     plain, moved = (run(str(share), dataset__validation_anomalies=share) for share in (0, 0.5))
-    assert plain.results["validation_roc_auc"] is None
-    assert set(moved.results["validation_roc_auc"]) == {"deployed", "float", "baseline"}
-    assert min(moved.results["validation_roc_auc"].values()) > 0.7
+    assert plain.results["validation"] is None
+    assert set(moved.results["validation"]) == {"deployed", "float", "baseline"}
+    assert min(each["roc_auc"] for each in moved.results["validation"].values()) > 0.7
     assert moved.results["data"]["splits"]["val"]["recordings"] == 2 + 3
     assert all(plain.results[key] == moved.results[key] for key in ("threshold", "training"))
     assert "Validation ROC-AUC" in moved.report.read_text() and "A plain Mahalanobis" in plain.report.read_text()

@@ -1,0 +1,23 @@
+# Tells from a UAV's sound how many of its propellers are broken.
+common:
+  task_type: generic_timeseries_classification
+  target_device: [nucleo-f401re, pico]
+
+dataset:
+  dataset_name: uav_propeller
+  input_data_path: https://github.com/tiiuae/UAV-Propeller-Anomaly-Audio-Dataset/archive/0d87dcdf87d2dd578de502f3f121f81822203a85.tar.gz
+  path_pattern: Dataset/{label}/**/*.wav  # a file is a flight
+  split_factor: [0.7, 0.15, 0.15]
+
+data_processing_feature_extraction:
+  feature_extraction_name: MFCC
+  num_frame_concat: 198  # windows of 2 s
+  frame_skip: 100        # one every second
+
+training:
+  model_name: MLP
+  model_parameters: {units: 96}
+  training_epochs: 40
+  optimizer: adamw
+  learning_rate: 0.003
+  weight_decay: 0.05

@@ -1,0 +1,1 @@
+"""What differs between anomaly detection and classification, once a model is trained."""

@@ -1,0 +1,102 @@
+"""A classifier's test and pictures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_curve
+
+from codegen.execution import host_detector
+from codegen.ir import Array
+from modelzoo.evaluation.baseline import fit_discriminant
+from modelzoo.evaluation.metrics import write_table
+from modelzoo.evaluation.scores import device_results, probabilities
+from modelzoo.golden_signals import class_signals
+from modelzoo.tasks.trial import Outcome, Trial
+from modelzoo.windows import Windows
+
+
+def class_metrics(truth: Array, decided: Array, classes: Sequence[str]) -> dict[str, Any]:
+    every = np.arange(len(classes))
+    precision, recall, f1, count = precision_recall_fscore_support(truth, decided, labels=every, zero_division=0)
+    return {
+        "accuracy": float(np.mean(truth == decided)),
+        "balanced_accuracy": float(recall.mean()),
+        "macro_f1": float(f1.mean()),
+        "classes": {
+            name: {"precision": float(precision[at]), "recall": float(recall[at]), "count": int(count[at])}
+            for at, name in enumerate(classes)
+        },
+        "confusion": confusion_matrix(truth, decided, labels=every).tolist(),
+    }
+
+
+def assess_classifier(trial: Trial) -> Outcome:
+    detector, windows, classes = trial.detector, trial.windows, trial.detector.classes
+    host, train = host_detector(detector, trial.scratch / "host"), windows["train"]
+    baseline = fit_discriminant(train.features, train.labels(classes), trial.scaling, detector.spec)
+
+    def judge(split: Windows) -> tuple[Array, dict[str, dict[str, Any]]]:
+        device = device_results(host, detector, split)
+        decided = {
+            "deployed": device["decision"],
+            "float": trial.float_scores(split.features).argmax(axis=1),
+            "baseline": baseline.scores(split.features).argmax(axis=1),
+        }
+        return device, {name: class_metrics(split.labels(classes), each, classes) for name, each in decided.items()}
+
+    device, validation = judge(windows["val"])
+    signals = class_signals(detector, windows["val"], probabilities(device, detector))
+    figures: dict[str, bytes] = {}
+    results = {"baseline": {"name": "linear discriminant", "macs": baseline.macs}, "validation": validation}
+    if trial.settings.enable:
+        device, metrics = judge(windows["test"])
+        if (loss := metrics["float"]["accuracy"] - metrics["deployed"]["accuracy"]) > 0.01:
+            trial.reporter.warn(f"the deployed accuracy is {100 * loss:.1f} points below the float model's.")
+        tested, figures = _by_recording(trial, device, metrics["deployed"])
+        extra = windows["extra"]
+        sets = np.array([segment.recording.label for segment in extra.segments], str)[extra.owner]
+        decided = device_results(host, detector, extra)["decision"]
+        extra_sets = {
+            str(name): {label: float(np.mean(decided[sets == name] == at)) for at, label in enumerate(classes)}
+            for name in np.unique(sets)
+        }
+        results |= {"metrics": metrics, "extra_sets": extra_sets, **tested}
+    return Outcome(detector, results, signals, figures)
+
+
+def _by_recording(trial: Trial, device: Array, per_window: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """A recording gets the class with the highest mean probability."""
+    test, classes, plot = trial.windows["test"], trial.detector.classes, trial.plot
+    truth, counts = test.labels(classes), np.bincount(test.owner)
+    starts, chances = counts.cumsum() - counts, probabilities(device, trial.detector)
+    means = np.add.reduceat(chances, starts) / counts[:, None]
+    metrics = class_metrics(truth[starts], means.argmax(axis=1), classes)
+    curves = {
+        unit: [roc_curve(labels == at, scores[:, at]) for at in range(len(classes))]
+        for unit, labels, scores in (("window", truth, chances), ("recording", truth[starts], means))
+    }
+    rows = [
+        {"class": at, "fpr": false_alarms, "tpr": recall, "threshold": threshold}
+        for at, curve in enumerate(curves["window"])
+        for false_alarms, recall, threshold in zip(*curve, strict=True)
+    ]
+    write_table(rows, trial.analysis / "fpr_tpr_thresholds.csv")
+    figures = {
+        "confusion_matrix": plot.confusion(per_window["confusion"], classes, "window"),
+        "roc_curve": plot.class_rocs(curves["window"], classes, "window"),
+        "confusion_matrix_by_recording": plot.confusion(metrics["confusion"], classes, "recording"),
+        "roc_curve_by_recording": plot.class_rocs(curves["recording"], classes, "recording"),
+    }
+    right = np.add.reduceat((device["decision"] == truth).astype(int), starts)
+    recordings = [
+        {
+            "name": each.recording.name,
+            "label": each.recording.label,
+            "decided": classes[at],
+            "windows": int(count),
+            "right": int(hits),
+        }
+        for each, at, count, hits in zip(test.segments, means.argmax(axis=1), counts, right, strict=True)
+    ]
+    return {"recording_metrics": metrics, "recordings": recordings}, figures

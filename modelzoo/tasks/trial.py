@@ -1,0 +1,36 @@
+"""What a task is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from codegen.detector import Detector
+from codegen.front_end import Standardisation
+from codegen.ir import Array
+from modelzoo.config.schema import Testing
+from modelzoo.report.plots import Plotter
+from modelzoo.reporter import Reporter
+from modelzoo.windows import Windows
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    detector: Detector
+    float_scores: Callable[[Array], Array]  # of windows' features
+    windows: dict[str, Windows]
+    live: dict[str, Array]  # the training and validation windows that the model learned from
+    scaling: Standardisation
+    settings: Testing
+    analysis: Path  # the folder for TI's tables
+    scratch: Path
+    plot: Plotter
+    reporter: Reporter
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    detector: Detector  # as it is to be flashed
+    results: dict[str, Any]  # for results.json
+    signals: dict[str, Array]  # of the golden vectors
+    figures: dict[str, bytes]

@@ -1,0 +1,112 @@
+"""A calibrated IR graph as a torch module, so that any classifier gets quantization-aware training from one place."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from codegen import ir
+from codegen.ir import CompileError, Graph, Node
+from codegen.passes.rewrite import rebuild
+from modelzoo.models.onnx_writer import PLAIN_FUNCTIONS
+
+OPERATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "add": torch.add,
+    "sub": torch.sub,
+    "mul": torch.mul,
+    "div": torch.div,
+    "max": torch.max,
+    "min": torch.min,
+}
+
+
+def _rounded(steps: Tensor, low: int, high: int) -> Tensor:
+    """The gradient passes straight through, except where it saturates."""
+    steps = steps.clamp(low, high)
+    return steps + (steps.round() - steps).detach()
+
+
+class GraphNetwork(nn.Module):
+    """Every value has a batch axis ahead of its node's shape. Scales stay as calibrated."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.graph, self.places = graph, dict[Node, int]()
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for node in graph.nodes:
+            if isinstance(op := node.op, ir.Conv) and op.weight_scales is not None:
+                self.places[node] = len(self.weights)
+                self.weights.append(torch.tensor(op.weights * op.weight_scales.reshape(-1, 1, 1, 1)).float())
+                self.biases.append(torch.tensor(op.bias).float())
+
+    def forward(self, x: Tensor) -> Tensor:
+        values = {self.graph.inputs[0]: x[:, None]}
+        for node in self.graph.nodes[1:]:
+            if isinstance(node.op, ir.Constant):
+                values[node] = x.new_tensor(node.op.values)[None]
+            else:
+                values[node] = self._apply_node(node, *(values[source] for source in node.inputs))
+        return values[self.graph.outputs[0]][:, 0]
+
+    def _apply_node(self, node: Node, x: Tensor, *others: Tensor) -> Tensor:
+        match op := node.op:
+            case ir.Quantize() if quant := node.tensor.quant:
+                return _rounded(x / quant.scale + quant.zero_point, -128, 127)
+            case ir.Dequantize() if quant := node.source.tensor.quant:
+                return (x - quant.zero_point) * quant.scale
+            case ir.Reshape():
+                return x.reshape(-1, *node.tensor.shape)
+            case ir.Transpose():
+                return x.permute(0, *(axis + 1 for axis in op.axes))
+            case ir.Concat():
+                return torch.cat([x, *others], op.axis + 1)
+            case ir.Clip():
+                return x.clamp(*op.bounds)
+            case ir.Unary() if op.function in PLAIN_FUNCTIONS:
+                result: Tensor = getattr(torch, op.function)(x)
+                return result
+            case ir.Binary() if op.kind in OPERATORS:
+                return OPERATORS[op.kind](x, *others).clamp(*op.bounds)
+            case ir.Conv() | ir.Pool():
+                planes = self._slide(node, op, x.flatten(0, 1).permute(0, 3, 1, 2))
+                return planes.permute(0, 2, 3, 1).clamp(*op.bounds).reshape(-1, *node.tensor.shape)
+        raise CompileError(f"{node.origin} cannot be trained in int8")
+
+    def _slide(self, node: Node, op: ir.Conv | ir.Pool, planes: Tensor) -> Tensor:
+        top, left, bottom, right = op.pads
+        if any(op.pads):
+            is_maximum = isinstance(op, ir.Pool) and op.counts is None
+            planes = functional.pad(planes, (left, right, top, bottom), value=-np.inf if is_maximum else 0)
+        if isinstance(op, ir.Conv):
+            weight, bias = self._integers(node, op) * self._scales(op), self.biases[self.places[node]]
+            if planes.shape[2:] == op.kernel == (1, 1) and op.groups == 1:  # several times faster than conv2d
+                return functional.linear(planes.flatten(1), weight.flatten(1), bias)[..., None, None]
+            return functional.conv2d(planes, weight.permute(0, 3, 1, 2), bias, op.strides, 0, op.dilations, op.groups)
+        if op.counts is None:
+            return functional.max_pool2d(planes, op.kernel, op.strides)
+        return functional.avg_pool2d(planes, op.kernel, op.strides, divisor_override=1) / planes.new_tensor(
+            op.counts[..., 0]
+        )
+
+    def _scales(self, op: ir.Conv) -> Tensor:
+        scales: Tensor = self.biases[0].new_tensor(op.weight_scales)
+        return scales.reshape(-1, 1, 1, 1)
+
+    def _integers(self, node: Node, op: ir.Conv) -> Tensor:
+        return _rounded(self.weights[self.places[node]] / self._scales(op), -127, 127)
+
+    @torch.no_grad()
+    def trained_graph(self) -> Graph:
+        def with_weights(node: Node, original: Node) -> Node:
+            if not isinstance(op := original.op, ir.Conv):
+                return node
+            weights, bias = (
+                self._integers(original, op).round().cpu().numpy(),
+                self.biases[self.places[original]].cpu().numpy(),
+            )
+            return replace(node, op=replace(op, weights=weights.astype(np.int8), bias=bias))
+
+        return rebuild(self.graph, with_weights)
