@@ -7,6 +7,7 @@ import numpy as np
 
 from codegen import build, ir
 from codegen.importers.tflite.layers import BINARY_KINDS, resize_positions
+from codegen.interpreter import evaluate
 from codegen.ir import CompileError, Graph, Node, Tensor
 from codegen.passes import simplify
 from codegen.rounding import stored_bounds
@@ -53,11 +54,12 @@ def _write(writer: TfliteWriter, node: Node, inputs: list[int], output: int) -> 
             writer.operator("LOGISTIC", inputs, [output])
         case ir.Concat():
             writer.operator("CONCATENATION", inputs, [output], "Concatenation", axis=op.axis)
-        case ir.Table():  # as a gather, whose indices are the stored values plus 128
+        case ir.Table() | ir.Clip() | ir.Retag():  # as a gather, whose indices are the stored values plus 128
             wide = Tensor(tensor.shape, ir.INT32)
             stored = writer.operator("CAST", inputs, [writer.tensor(wide)])
             places = writer.operator("ADD", [stored, writer.constant([128])], [writer.tensor(wide)], "Add")
-            table = writer.tensor(replace(tensor, shape=(256,)), "", op.values)
+            column = replace(node, tensor=replace(tensor, shape=(256,)))
+            table = writer.tensor(column.tensor, "", evaluate(column, np.arange(-128, 128, dtype=np.int8)))
             writer.operator("GATHER", [table, places], [output], "Gather")
         case ir.Binary("add" | "sub" | "mul", (-128, 127)):
             writer.operator(op.kind.upper(), inputs, [output], op.kind.title())

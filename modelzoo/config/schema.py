@@ -40,6 +40,11 @@ def _lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _scheduler(value: Any) -> Any:
+    """TI's configs give torch's names."""
+    return {"cosineannealinglr": "cosine", "reducelronplateau": "plateau"}.get(str(value).lower(), _lower_case(value))
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -137,7 +142,13 @@ class Training(Section):
     weight_decay: NonNegativeFloat = 1e-4
     warmup_epochs: NonNegativeInt = 1
     early_stopping_patience: PositiveInt | None = None
+    lr_scheduler: Annotated[Literal["cosine", "plateau"], BeforeValidator(_scheduler)] = "cosine"
+    time_budget_seconds: PositiveFloat | None = None
     class_balance: bool = True
+    label_smoothing: float = Field(0.05, ge=0, lt=1)
+    feature_noise: NonNegativeFloat = 0
+    time_mask: Fraction = 0
+    frequency_mask: Fraction = 0
     num_gpus: NonNegativeInt = 1
     quantization: Literal[0, 1, 2] = 1
     quantization_method: Annotated[Literal["qat", "ptq"], BeforeValidator(_lower_case)] = "qat"

@@ -14,7 +14,7 @@ IGNORED = {
     "training": """auto_quantization autoquant_tolerance_anomaly autoquant_tolerance_classification
         autoquant_tolerance_forecasting autoquant_tolerance_regression compile_model dataset_path distributed dual_op
         export_samples_per_class file_level_classification_log_path lambda_reg load_saved_model log_file_path
-        log_summary_regex lr_scheduler model_config model_spec model_training_id nas_enabled nas_epochs
+        log_summary_regex model_config model_spec model_training_id nas_enabled nas_epochs
         nas_fanout_concat nas_init_channel_multiplier nas_init_channels nas_layers nas_model_size nas_nodes_per_layer
         nas_optimization_mode native_amp num_last_epochs ondevice_training output_int partial_quantization
         pretrained_checkpoint_path project_path properties quantization_activation_bitwidth

@@ -19,6 +19,7 @@ class Lesson:
     train: Array  # standardised windows; for a detector, healthy ones
     val: Array
     labels: tuple[Array, Array] | None  # of those two, for a classifier
+    parts: tuple[int, int, int]  # a window as (channels, frames, features)
     entry: Entry
     settings: Training
     folders: list[Path]  # of the float stage and, for int8, of the quantized one

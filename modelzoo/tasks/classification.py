@@ -33,7 +33,7 @@ def class_metrics(truth: Array, decided: Array, classes: Sequence[str]) -> dict[
 
 def assess_classifier(trial: Trial) -> Outcome:
     detector, windows, classes = trial.detector, trial.windows, trial.detector.classes
-    host, train = host_detector(detector, trial.scratch / "host"), windows["train"]
+    host, train = host_detector(detector, trial.scratch / "evaluated"), windows["train"]
     baseline = fit_discriminant(train.features, train.labels(classes), trial.scaling, detector.spec)
 
     def judge(split: Windows) -> tuple[Array, dict[str, dict[str, Any]]]:

@@ -14,11 +14,13 @@ from torch.nn import functional
 from modelzoo.config.schema import Training
 from modelzoo.errors import UserError
 from modelzoo.reporter import Reporter
+from modelzoo.training.augmentation import Augmentation
 
 CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 1.0
 EVALUATION_BATCH = 1024
 WARMUP_SHARE = 0.01
+PLATEAU_EPOCHS = 3
 DIVERGED_LOSS = 100  # standardised features have a variance of 1
 
 
@@ -27,12 +29,19 @@ class Examples:
     windows: Tensor
     labels: Tensor | None = None  # without them, a window is its own target
     class_weights: Tensor | None = None
+    label_smoothing: float = 0
+    augmentation: Augmentation | None = None
 
-    def loss(self, network: nn.Module, chosen: Tensor) -> Tensor:
-        x = _channels_last(self.windows[chosen])
+    def loss(self, network: nn.Module, chosen: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        """With `generator`, the network sees augmented windows."""
+        x = seen = _channels_last(self.windows[chosen])
+        if generator and self.augmentation:
+            seen = _channels_last(self.augmentation.apply(x, generator))
         if self.labels is None:
-            return functional.mse_loss(network(x), x)
-        return functional.cross_entropy(network(x), self.labels[chosen], self.class_weights, reduction="none").mean()
+            return functional.mse_loss(network(seen), x)
+        labels = self.labels[chosen]
+        losses = functional.cross_entropy(network(seen), labels, reduction="none", label_smoothing=self.label_smoothing)
+        return (losses if self.class_weights is None else losses * self.class_weights[labels]).mean()
 
 
 @dataclass(frozen=True)
@@ -65,19 +74,18 @@ def fit(
             torch.save(state | {"last": network.state_dict(), "optimizer": optimizer.state_dict()}, stream)
         partial.replace(stage.checkpoint)
 
-    saved = time.monotonic()
+    saved = started = time.monotonic()
     with reporter.progress(stage.title, stage.epochs) as advance:
         for epoch in range(len(state["val_loss"]), stage.epochs + 1):
             if epoch - state["best_epoch"] > (settings.early_stopping_patience or math.inf):
                 break
-            optimizer.param_groups[0]["lr"] = _learning_rate(stage, epoch)
+            if epoch > 1 and time.monotonic() - started > (settings.time_budget_seconds or math.inf):
+                reporter.say(f"{stage.title} stops after epoch {epoch - 1}, at its time budget.")
+                break
+            optimizer.param_groups[0]["lr"] = learning_rate(stage, settings.lr_scheduler, state["val_loss"])
             # Seeded by epoch, so that a resumed run sees the same batches.
-            order = torch.randperm(
-                len(train.windows), generator=torch.Generator().manual_seed(settings.seed * 1_000_003 + epoch)
-            )
-            train_loss = _train_epoch(
-                network, train, order.to(train.windows.device).split(settings.batch_size), optimizer
-            )
+            generator = torch.Generator().manual_seed(settings.seed * 1_000_003 + epoch)
+            train_loss = _train_epoch(network, train, settings.batch_size, generator, optimizer)
             val_loss = _loss(network, val)
             if not (train_loss < DIVERGED_LOSS and math.isfinite(val_loss)):
                 raise UserError(
@@ -108,21 +116,29 @@ def _optimizer(network: nn.Module, settings: Training) -> torch.optim.Optimizer:
     return kind(network.parameters(), weight_decay=settings.weight_decay, fused=True)
 
 
-def _learning_rate(stage: Stage, epoch: int) -> float:
-    warmup = min(stage.warmup_epochs, stage.epochs - 1)
+def learning_rate(stage: Stage, schedule: str, val_losses: list[float]) -> float:
+    """Of the epoch that follows those losses."""
+    epoch, warmup = len(val_losses), min(stage.warmup_epochs, stage.epochs - 1)
     if epoch <= warmup:
         return stage.learning_rate * WARMUP_SHARE
-    return stage.learning_rate * (1 + math.cos(math.pi * (epoch - warmup - 1) / (stage.epochs - warmup))) / 2
+    if schedule == "cosine":
+        return stage.learning_rate * (1 + math.cos(math.pi * (epoch - warmup - 1) / (stage.epochs - warmup))) / 2
+    rate, best, waited = stage.learning_rate, math.inf, 0
+    for loss in val_losses[warmup:]:
+        best, waited = (loss, 0) if loss < best else (best, waited + 1)
+        if waited == PLATEAU_EPOCHS:
+            rate, waited = rate / 2, 0
+    return rate
 
 
 def _train_epoch(
-    network: nn.Module, train: Examples, batches: tuple[Tensor, ...], optimizer: torch.optim.Optimizer
+    network: nn.Module, train: Examples, batch_size: int, generator: torch.Generator, optimizer: torch.optim.Optimizer
 ) -> float:
     network.train()
     losses = []
-    for batch in batches:
+    for batch in torch.randperm(len(train.windows), generator=generator).to(train.windows.device).split(batch_size):
         if len(batch) > 1:  # batch normalisation needs two
-            loss = train.loss(network, batch)
+            loss = train.loss(network, batch, generator)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

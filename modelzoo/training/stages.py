@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from modelzoo.models.classifier import Classifier
 from modelzoo.models.layers import Layer, LayerWeights, count_macs
 from modelzoo.models.model import Lesson
 from modelzoo.reporter import Reporter
+from modelzoo.training.augmentation import Augmentation
 from modelzoo.training.classifiers import classifier_network, to_graph
 from modelzoo.training.graph_network import GraphNetwork
 from modelzoo.training.loop import EVALUATION_BATCH, Examples, Stage, fit
@@ -36,10 +38,8 @@ def train_autoencoder(
         history = _fit_float(network, data, lesson, reporter)
         stages = [(exported(network), history)]
         if len(lesson.folders) > 1:
-            data = [
-                Examples(torch.fake_quantize_per_tensor_affine(each.windows, edge.scale, edge.zero_point, -128, 127))
-                for each in data
-            ]
+            rounded = (torch.fake_quantize_per_tensor_affine(each.windows, edge.scale, 0, -128, 127) for each in data)
+            data = [replace(each, windows=windows) for each, windows in zip(data, rounded, strict=True)]
             network = quantized_network(network, list(data[0].windows.split(EVALUATION_BATCH)), edge).to(device)
             history = _fit_quantized(network, data, lesson, reporter)
             stages.append((exported(network), history))
@@ -62,14 +62,17 @@ def train_classifier(model: Classifier, lesson: Lesson, reporter: Reporter) -> l
 
 def _examples(lesson: Lesson, device: torch.device) -> list[Examples]:
     """For training and validation. Balanced, each class weighs the same in the loss."""
-    examples = []
+    examples, settings = [], lesson.settings
+    augmentation = Augmentation(lesson.parts, settings.feature_noise, settings.time_mask, settings.frequency_mask)
     for windows, given in zip((lesson.train, lesson.val), lesson.labels or (None, None), strict=True):
         labels = weights = None
         if given is not None:
             labels = torch.from_numpy(given).to(device)
             counts = labels.bincount()
-            weights = len(labels) / (len(counts) * counts) if lesson.settings.class_balance else None
-        examples.append(Examples(torch.from_numpy(windows).to(device), labels, weights))
+            weights = len(labels) / (len(counts) * counts) if settings.class_balance else None
+        examples.append(
+            Examples(torch.from_numpy(windows).to(device), labels, weights, settings.label_smoothing, augmentation)
+        )
     return examples
 
 

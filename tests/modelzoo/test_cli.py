@@ -17,7 +17,7 @@ def modelzoo(*arguments, folder=ROOT):
 @pytest.mark.parametrize(
     ("kind", "entry"),
     [
-        ("models", "AD_17k     16,803"),
+        ("models", "AD_17k       16,803"),
         ("presets", "Custom_Default"),
         ("targets", "pico2-w"),
         ("examples", "ceiling_fan"),

@@ -8,6 +8,7 @@ from modelzoo.config.loading import load_config, parse_override
 from modelzoo.reporter import Reporter
 
 FEATURES = "data_processing_feature_extraction"
+from modelzoo.models.families import size_model
 
 
 def load(path, *settings):
@@ -17,7 +18,9 @@ def load(path, *settings):
 
 @pytest.mark.parametrize("path", [path for folder in example_folders().values() for path in folder.glob("*.yaml")])
 def test_the_examples_load(path):
-    assert load(path)[0].features.window_shape == (3, 64, 1)
+    config, _ = load(path)
+    model = size_model(config.training.model_name, config.training.model_parameters, config.features, classes=4)
+    assert 5_000 < model.parameters < 30_000
 
 
 @pytest.mark.parametrize(
@@ -31,7 +34,7 @@ def test_the_examples_load(path):
         ("training.model_name=AD_17", "Did you mean AD_1"),
         ("training.model_name=", "training.model_name: this is required"),
         ("common.target_device=[pico, picco]", "no target 'picco'"),
-        ("common.task_type=motor_fault", "motor_fault is not supported"),
+        ("common.task_type=forecasting", "forecasting is not supported"),
         ("common.run_name=../outside", "must be a plain name"),
         ("dataset.split_factor=[0.8, 0.3]", "more than 1"),
         ("dataset.path_pattern=*.csv", "needs a {label}"),
