@@ -10,13 +10,16 @@ dataset:
   split_factor: [0.7, 0.15, 0.15]
 
 data_processing_feature_extraction:
-  feature_extraction_name: MFCC
-  num_frame_concat: 198  # windows of 2 s
-  frame_skip: 100        # one every second
+  feature_extraction_name: MFE
+  frame_size: 1024      # long frames resolve the propellers' harmonics
+  hop_size: 500
+  mel_filters: 64
+  num_frame_concat: 62  # windows of 2 s
+  frame_skip: 32        # one every second
 
 training:
   model_name: MLP
-  model_parameters: {units: 96}
+  model_parameters: {units: 56}
   training_epochs: 40
   optimizer: adamw
   learning_rate: 0.003

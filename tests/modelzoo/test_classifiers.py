@@ -97,7 +97,13 @@ def config(tmp_path_factory):
             "num_frame_concat": 10,
             "frame_skip": 10,
         },
-        "training": {"model_name": "FAN", "training_epochs": 8, "optimizer": "adam", "batch_size": 16},
+        "training": {
+            "model_name": "FAN",
+            "training_epochs": 12,
+            "learning_rate": 0.01,
+            "optimizer": "adam",
+            "batch_size": 16,
+        },
     }
     (folder / "config.json").write_text(json.dumps(sections))
     return folder / "config.json"

@@ -5,10 +5,10 @@ import pytest
 from modelzoo import UserError
 from modelzoo.catalogue import example_folders
 from modelzoo.config.loading import load_config, parse_override
+from modelzoo.models.families import size_model
 from modelzoo.reporter import Reporter
 
 FEATURES = "data_processing_feature_extraction"
-from modelzoo.models.families import size_model
 
 
 def load(path, *settings):
