@@ -38,7 +38,7 @@ def timed_run(config, folder, cache, *settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ceiling-fan", type=Path, help="a local copy of the ceiling-fan archive")
-    parser.add_argument("--only", choices=["fan", "ceiling", "ti"])
+    parser.add_argument("--only", choices=["fan", "ceiling", "mixture", "ti"])
     arguments = parser.parse_args()
     local_copy = [f"dataset.input_data_path={arguments.ceiling_fan}"] if arguments.ceiling_fan else []
     with tempfile.TemporaryDirectory() as name:
@@ -47,6 +47,7 @@ def main():
         runs = {
             "fan": ("fan_blade/config.yaml", []),
             "ceiling": ("ceiling_fan/autoencoder.yaml", local_copy),
+            "mixture": ("ceiling_fan/config.yaml", local_copy),
             "ti": ("fan_blade/config_ti_dataset.yaml", [f"dataset.input_data_path={scratch / 'files'}"]),
         }
         header(

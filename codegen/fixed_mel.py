@@ -25,7 +25,7 @@ from codegen.ir import Array, Cepstrum
 from feature_extraction.mel import MelBank
 
 COARSE_SHIFT = LOG_BITS - 8  # levels that are multiplied keep steps of 0.012 dB
-LEVEL_SPAN = 2**14 - 1  # in those steps: 192 dB on either side of the first filter
+LEVEL_SPAN = 2**14  # in those steps: 192 dB on either side of the first filter
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ def cepstrum_gains(op: Cepstrum, filters: int) -> Array:
 def cepstrum(op: Cepstrum, levels: Array) -> Array:
     filters, coarse = levels.shape[1], levels >> COARSE_SHIFT
     # Only coefficient 0 sees a common level, and without it the cosines' rounding hardly counts.
-    relative, table = np.clip(coarse - coarse[:, :1], -LEVEL_SPAN, LEVEL_SPAN), cosines(op, filters)
+    relative, table = np.clip(coarse - coarse[:, :1], -LEVEL_SPAN, LEVEL_SPAN - 1), cosines(op, filters)
     near, far = relative[:, : table.shape[1]], relative[:, ::-1][:, : table.shape[1]]
     others = np.where(np.arange(1, op.count) % 2, (near - far) @ table.T, (near + far) @ table.T)
     sums = np.hstack([coarse.sum(axis=1, keepdims=True), others >> cosine_bits(filters)])

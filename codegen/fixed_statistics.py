@@ -43,10 +43,10 @@ def statistic_gains(spec: FeatureSpec) -> Array:
 def summarise(spec: FeatureSpec, frames: Array) -> Array:
     """(windows, channels, features and any peak, frames) to (windows, channels, 4 * features)."""
     coarse = frames.astype(np.int64) >> COARSE_SHIFT
-    values, parts = coarse[:, :, : spec.features_per_frame], []
+    values, parts = np.moveaxis(coarse[:, :, : spec.features_per_frame], -1, 0), []
     for series in (values, slopes(values)):
-        total, squares = series.sum(axis=-1), np.square(series).sum(axis=-1).astype(np.uint64)
-        parts += [total, _root(squares * np.uint64(series.shape[-1]) - np.square(total.astype(np.uint64)))]
+        total, squares = series.sum(axis=0), np.square(series).sum(axis=0).astype(np.uint64)
+        parts += [total, _root(squares * np.uint64(len(series)) - np.square(total.astype(np.uint64)))]
     if offset := peak_offset(spec):
         parts[0][..., : offset.features] -= (coarse[:, :, -1:].max(axis=-1) * offset.gain) >> offset.shift
     return np.asarray(np.clip(np.concatenate(parts, axis=-1) * statistic_factor(spec), -FIX_LIMIT, FIX_LIMIT), np.int32)

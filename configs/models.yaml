@@ -105,6 +105,22 @@ CNN_2D:
     - {conv: third_filters, stride: 2}
     - {mean: true}
     - {linear: classes}
+CNN_106k:
+  description: Large convolutional classifier of spectrograms
+  classifier:
+    - {picture: true}
+    - {conv: 16}
+    - {max_pool: 2}
+    - {conv: 32}
+    - {max_pool: 2}
+    - {conv: 64}
+    - {max_pool: 2}
+    - {conv: 128}
+    - {max_pool: 2}
+    - {mean: true}
+    - {linear: 64}
+    - {relu: true}
+    - {linear: classes}
 CLS_1k_NPU:
   description: TI's smallest classifier
   classifier:
@@ -126,3 +142,6 @@ CLS_4k_NPU:
     - {conv: 32, kernel: 5, stride: 2}
     - {mean: true}
     - {linear: classes}
+Custom:
+  description: Your own torch classifier, from training.model_file
+  classifier: [{module: classes}]

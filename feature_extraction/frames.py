@@ -1,6 +1,8 @@
 """The float definition of the features."""
 
 import math
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,23 +24,34 @@ def split_frames(spec: FeatureSpec, samples: Array) -> Array:
 
 def frame_features(spec: FeatureSpec, frames: Array) -> Array:
     """(frames, channels, frame_size) to (frames, channels, features). PEAK_NORMALIZE adds the peak's level."""
-    batch, features = 1 + VALUES_AT_ONCE // frames[0].size, _mel_features if spec.has(Step.MEL) else _band_features
-    return np.concatenate([features(spec, frames[at : at + batch]) for at in range(0, len(frames), batch)])
-
-
-def _mel_features(spec: FeatureSpec, frames: Array) -> Array:
-    bank = spec.mel_bank
-    padded = np.zeros((*frames.shape[:2], bank.fft_size), np.float32)
-    np.multiply(frames, bank.window / spec.scale, out=padded[..., : spec.frame_size], casting="same_kind")
-    spectrum = scipy.fft.rfft(padded.reshape(-1, bank.fft_size))
-    power = (np.square(spectrum.real) + np.square(spectrum.imag)) @ bank.weights.astype(np.float32)
-    levels = spec.units_per_octave * np.log2(power + spec.log_threshold).reshape(*frames.shape[:2], -1)
+    batch = 1 + VALUES_AT_ONCE // frames[0].size
+    batches = (frames[at : at + batch] for at in range(0, len(frames), batch))
+    if not spec.has(Step.MEL):
+        return np.concatenate([_band_features(spec, each) for each in batches])
+    levels = np.concatenate(list(_mel_powers(spec, batches, (min(batch, len(frames)), frames.shape[1]))))
+    levels = spec.units_per_octave * np.log2(levels + spec.log_threshold)
     if spec.has(Step.DCT):
-        levels = scipy.fft.dct(levels, norm="ortho")[..., : spec.features_per_frame]
+        levels = np.tensordot(levels, _dct_matrix(spec.mel_filters, spec.features_per_frame), 1)
     if spec.has(Step.PEAK_NORMALIZE):
-        peaks = np.abs(frames).max(axis=-1, keepdims=True) / spec.scale
+        peaks = np.maximum(frames.max(axis=-1), -frames.min(axis=-1))[..., None] / spec.scale
         levels = np.concatenate([levels, spec.units_per_octave * np.log2(peaks + math.sqrt(spec.log_threshold))], -1)
     return np.asarray(levels)
+
+
+def _mel_powers(spec: FeatureSpec, batches: Iterable[Array], largest: tuple[int, int]) -> Iterator[Array]:
+    bank = spec.mel_bank
+    padded, window = np.zeros((*largest, bank.fft_size), np.float32), (bank.window / spec.scale).astype(np.float32)
+    weights = bank.weights.astype(np.float32)
+    for frames in batches:
+        np.multiply(frames, window, out=padded[: len(frames), :, : spec.frame_size], casting="same_kind")
+        parts = scipy.fft.rfft(padded[: len(frames)]).view(np.float32).ravel()
+        parts *= parts
+        yield ((parts[::2] + parts[1::2]).reshape(-1, len(weights)) @ weights).reshape(*frames.shape[:2], -1)
+
+
+@lru_cache
+def _dct_matrix(filters: int, count: int) -> Array:
+    return np.asarray(scipy.fft.dct(np.eye(filters), norm="ortho")[:, :count], np.float32)
 
 
 def _band_features(spec: FeatureSpec, frames: Array) -> Array:
@@ -75,7 +88,7 @@ def join_windows(spec: FeatureSpec, features: Array) -> Array:
     frames = window_frames(spec, features)
     if not spec.has(Step.STATISTICS):
         return frames.swapaxes(2, 3).reshape(-1, *spec.window_shape)
-    statistics = summarise(frames[:, :, : spec.features_per_frame].astype(np.float64))
+    statistics = summarise(np.ascontiguousarray(frames[:, :, : spec.features_per_frame].transpose(3, 0, 1, 2)))
     if spec.has(Step.PEAK_NORMALIZE):  # dividing samples by their peak lowers each power by its square
         statistics[:, :, 0] -= 2 * frames[:, :, -1:].max(axis=-1) * level_response(spec)
     return statistics.reshape(-1, *spec.window_shape)
@@ -83,4 +96,5 @@ def join_windows(spec: FeatureSpec, features: Array) -> Array:
 
 def extract(spec: FeatureSpec, samples: Array) -> Array:
     """Every window of one recording of (rows, channels)."""
+    samples = samples.astype(np.float32) if spec.has(Step.MEL) else samples  # it holds 24-bit audio exactly
     return join_windows(spec, frame_features(spec, split_frames(spec, samples)))

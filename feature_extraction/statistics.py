@@ -10,11 +10,11 @@ SLOPE_FRAMES, SLOPE_DIVISOR = 5, 10
 
 
 def slopes(frames: Array) -> Array:
-    """`SLOPE_DIVISOR` times the least-squares slope through each five neighbours along the last axis."""
-    return np.asarray(2 * (frames[..., 4:] - frames[..., :-4]) + frames[..., 3:-1] - frames[..., 1:-3])
+    """`SLOPE_DIVISOR` times the least-squares slope through each five neighbours along the first axis."""
+    return np.asarray(2 * (frames[4:] - frames[:-4]) + frames[3:-1] - frames[1:-3])
 
 
 def summarise(frames: Array) -> Array:
-    """(..., features, frames) to (..., 4, features)."""
+    """(frames, ..., features) to (..., 4, features)."""
     series = (frames, slopes(frames) / SLOPE_DIVISOR)
-    return np.stack([statistic(each, axis=-1) for each in series for statistic in (np.mean, np.std)], axis=-2)
+    return np.stack([statistic(each, axis=0) for each in series for statistic in (np.mean, np.std)], axis=-2)

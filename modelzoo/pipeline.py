@@ -47,7 +47,13 @@ TFLITE_CHECKS = 64
 
 
 def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Path:
-    sized = partial(size_model, config.training.model_name, config.training.model_parameters, config.features)
+    sized = partial(
+        size_model,
+        config.training.model_name,
+        config.training.model_parameters,
+        config.features,
+        file=config.training.model_file,
+    )
     sized(classes=2)  # a model that cannot fit the window is refused before any data is read
     for name in config.common.target_device:
         if config.compilation.enable and (core := find_board(name).core).is_arm:

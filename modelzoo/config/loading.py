@@ -18,7 +18,7 @@ from modelzoo.reporter import Reporter
 
 MAX_CONFIG_BYTES, MAX_CONFIG_VALUES = 1 << 18, 20_000
 PRESET = "feature_extraction_name"
-PATHS = (("dataset", "input_data_path"), ("common", "projects_path"))
+PATHS = (("dataset", "input_data_path"), ("common", "projects_path"), ("training", "model_file"))
 Sections = dict[str, dict[str, Any]]
 
 
@@ -44,7 +44,7 @@ def parse_override(setting: str) -> tuple[str, Any]:
         value = yaml.load(text, StrictLoader)
     except yaml.YAMLError:
         return key, text  # such as {date-time}/name
-    is_text = key.endswith(("_path", "_name", "sha256")) and value is not None
+    is_text = key.endswith(("_path", "_name", "_file", "sha256")) and value is not None
     return key, text if is_text else value
 
 

@@ -33,6 +33,7 @@ CLASSIFICATION_TASKS = (
     "ecg_classification",
     "pir_detection",
 )
+CUSTOM_MODEL = "Custom"
 FEATURES = "data_processing_feature_extraction"
 
 
@@ -135,6 +136,7 @@ class Training(Section):
     enable: bool = True
     model_name: str
     model_parameters: dict[str, PositiveInt] = {}
+    model_file: Path | None = None
     batch_size: int = Field(64, ge=2)
     training_epochs: PositiveInt = 10
     learning_rate: PositiveFloat = 0.002
@@ -164,6 +166,8 @@ class Training(Section):
 
     @model_validator(mode="after")
     def _known_parameters(self) -> Self:
+        if (self.model_name == CUSTOM_MODEL) != bool(self.model_file):
+            raise ValueError(f"model_name: {CUSTOM_MODEL} and model_file need each other")
         known = model_definitions()[self.model_name].get("parameters", {})
         for name in sorted(self.model_parameters.keys() - known):
             raise ValueError(

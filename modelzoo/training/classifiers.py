@@ -2,7 +2,9 @@
 
 import io
 import math
+import runpy
 import warnings
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -92,7 +94,8 @@ def _modules(entry: dict[str, Any], shape: torch.Size, model: Classifier) -> lis
     kernel, stride = entry.get("kernel", size if kind == "max_pool" else 3), entry.get("stride")
 
     def spread(length: int, otherwise: int = 1) -> tuple[int, int]:
-        return length, length if shape[2] > 1 else otherwise
+        """Over the axes that are longer than 1."""
+        return length if shape[1] > 1 else otherwise, length if shape[2] > 1 else otherwise
 
     match kind:
         case "picture":
@@ -106,6 +109,10 @@ def _modules(entry: dict[str, Any], shape: torch.Size, model: Classifier) -> lis
             return [nn.MaxPool2d(spread(kernel), spread(stride or kernel), spread((kernel - 1) // 2, 0))]
         case "mean":
             return [nn.AdaptiveAvgPool2d(1)]
+        case "relu":
+            return [nn.ReLU()]
+        case "module":
+            return [_users_module(Path(entry["file"]), tuple(shape), size)]
         case "dense":
             return [nn.Flatten(), nn.Linear(inputs, size), nn.BatchNorm1d(size), nn.ReLU()]
         case "fourier":
@@ -116,6 +123,22 @@ def _modules(entry: dict[str, Any], shape: torch.Size, model: Classifier) -> lis
             return [nn.Flatten(), RadialBases(inputs, size)]
     assert kind == "linear", kind
     return [nn.Flatten(), nn.Linear(inputs, size)]
+
+
+def _users_module(file: Path, window: tuple[int, ...], classes: int) -> nn.Module:
+    try:
+        module: nn.Module = runpy.run_path(str(file))["build"](window, classes)
+        shape = tuple(module.eval()(torch.zeros(2, *window)).shape)
+    except Exception as error:  # it is the user's code
+        raise UserError(
+            f"{file} must define build(window_shape, classes), which returns a module that takes such "
+            f"windows. It raised {error!r}."
+        ) from error
+    if shape != (2, classes):
+        raise UserError(
+            f"the module of {file} must give {classes} logits for each window, but gives {list(shape[1:])}."
+        )
+    return module
 
 
 def classifier_network(model: Classifier) -> nn.Sequential:
@@ -138,8 +161,8 @@ def _one_window(model: Classifier) -> Tensor:
 
 
 def classifier_sizes(model: Classifier) -> tuple[int, int]:
-    """Its parameters and MACs, counted without memory."""
-    with torch.device("meta"):
+    """Its parameters and MACs. Ours are counted without memory, so that a huge one is refused quickly."""
+    with torch.random.fork_rng(devices=[]), torch.device("cpu" if "module" in model.layers[0] else "meta"):
         network = classifier_network(model)
         with FlopCounterMode(display=False) as counter:
             network.eval()(_one_window(model))

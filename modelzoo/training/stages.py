@@ -15,6 +15,7 @@ from modelzoo.config.schema import Training
 from modelzoo.models.classifier import Classifier
 from modelzoo.models.layers import Layer, LayerWeights, count_macs
 from modelzoo.models.model import Lesson
+from modelzoo.models.onnx_writer import export_classifier
 from modelzoo.reporter import Reporter
 from modelzoo.training.augmentation import Augmentation
 from modelzoo.training.classifiers import classifier_network, to_graph
@@ -49,7 +50,9 @@ def train_autoencoder(
 def train_classifier(model: Classifier, lesson: Lesson, reporter: Reporter) -> list[tuple[Graph, History]]:
     """Likewise, as graphs."""
     with _repeatable(lesson.settings, model.macs) as device:
-        data, network = _examples(lesson, device), classifier_network(model).to(device)
+        network = classifier_network(model)
+        export_classifier(to_graph(network, model), lesson.entry)  # what cannot be deployed should not cost a training
+        data, network = _examples(lesson, device), network.to(device)
         history = _fit_float(network, data, lesson, reporter)
         stages = [(to_graph(network, model), history)]
         if len(lesson.folders) > 1:

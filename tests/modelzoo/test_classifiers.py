@@ -19,7 +19,7 @@ from codegen.interpreter import interpret
 from codegen.ir import FLOAT32
 from codegen.passes import optimise
 from feature_extraction.frames import extract
-from modelzoo.catalogue import model_definitions
+from modelzoo.catalogue import example_folders, model_definitions
 from modelzoo.evaluation.scores import onnx_scores
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
@@ -29,7 +29,7 @@ from modelzoo.training.classifiers import RadialBases, Splines, classifier_netwo
 from modelzoo.training.graph_network import GraphNetwork
 from tests.detectors import FAN, preset
 
-CLASSIFIERS = [name for name, each in model_definitions().items() if "classifier" in each]
+CLASSIFIERS = [name for name, each in model_definitions().items() if "classifier" in each and name != "Custom"]
 HUMS = {"hum": 200, "=whine": 3000, 'odd "$\\bad$" é': 900}
 
 
@@ -160,3 +160,57 @@ def test_the_figures_of_a_poor_model_are_those_of_its_onnx_file(config, tmp_path
 def test_mistakes_are_named(config, settings, message, tmp_path):
     with pytest.raises(modelzoo.UserError, match=message):
         modelzoo.run(config, tmp_path, settings, quiet=True)
+
+
+def test_the_large_cnn_has_its_published_size():
+    assert size_model("CNN_106k", {}, preset("LogMel_64x126"), classes=4).parameters == 106_148
+
+
+def test_the_engine_example_runs_on_stand_in_sounds(config, tmp_path):
+    settings = {
+        "dataset.input_data_path": config.parent / "data",
+        "dataset.split_factor": [0.6, 0.2],
+        "training.training_epochs": 20,
+    }
+    run = modelzoo.run(
+        example_folders()["engine_acoustic"] / "config.yaml",
+        tmp_path,
+        settings | {"common.target_device": "host"},
+        True,
+    )
+    assert run.results["recording_metrics"]["accuracy"] == 1 and run.results["targets"]["host"]["golden_match"]
+
+
+RESIDUAL = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, inputs, classes):
+        super().__init__()
+        self.first, self.second, self.last = nn.Linear(inputs, 16), nn.Linear(16, 16), nn.Linear(16, classes)
+
+    def forward(self, x):
+        x = self.first(x.flatten(1)).tanh()
+        return self.last(x + self.second(x).relu())
+
+def build(window_shape, classes):
+    return Net(window_shape[0] * window_shape[1], classes)
+"""
+
+
+def test_a_users_module_is_trained_and_deployed_or_its_fault_named(config, tmp_path):
+    def run(text, name):
+        (tmp_path / "net.py").write_text(text)
+        settings = {"training.model_name": "custom", "training.model_file": tmp_path / "net.py"}
+        return modelzoo.run(config, tmp_path / name, settings | {"common.target_device": "cortex-m4"}, True).results
+
+    results = run(RESIDUAL, "good")
+    assert results["model"]["parameters"] == 121 * 16 + 17 * 16 + 17 * 3
+    assert results["metrics"]["deployed"]["accuracy"] > 0.9 and results["targets"]["cortex-m4"]["golden_match"]
+    for old, new, message in (
+        ("def build", "def make", "must define build"),
+        ("(16, classes)", "(16, 9)", "logits for each window"),
+        (".tanh()", ".cumsum(1)", "CumSum"),
+    ):
+        with pytest.raises(modelzoo.UserError, match=message):
+            run(RESIDUAL.replace(old, new), "bad")
