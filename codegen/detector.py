@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from codegen import build, fixed_point, fixed_statistics, ir
+from codegen import build, fixed_pcen, fixed_point, fixed_statistics, ir
 from codegen.fixed_mel import COARSE_SHIFT
 from codegen.front_end import Standardisation, front_end_graphs
 from codegen.interpreter import interpret
@@ -73,15 +73,20 @@ class Detector:
         limit = 2 ** (fixed_point.SAMPLE_BITS - 1)
         return split_frames(self.spec, np.clip(samples, -limit, limit - 1)).swapaxes(1, 2)
 
-    def stage_inputs(self, samples: Array) -> dict[str, Array]:
-        """(rows, channels) to what each graph gets, call by call, under the names of `graphs`."""
-        stages = {"front_end": self.frames(samples)}
-        features = np.stack([interpret(self.front_end, [frame])[0] for frame in stages["front_end"]])
+    def calls(self, samples: Array) -> dict[str, list[list[Array]]]:
+        """(rows, channels) to the inputs of each call of each graph, under the names of `graphs`."""
+        carried = [np.full(node.tensor.shape, fixed_pcen.UNSET) for node in self.front_end.inputs[1:]]
+        calls: dict[str, list[list[Array]]] = {"front_end": []}
+        features = []
+        for frame in self.frames(samples):
+            calls["front_end"].append([frame, *carried])
+            newest, *carried = interpret(self.front_end, calls["front_end"][-1])
+            features.append(newest)
         if not self.standardiser:
-            return stages | {"scorer": join_windows(self.spec, features)[:, None]}
-        statistics = fixed_statistics.summarise(self.spec, window_frames(self.spec, features))
-        windows = [interpret(self.standardiser, [each])[0].reshape(self.window.shape) for each in statistics]
-        return stages | {"standardiser": statistics, "scorer": np.stack(windows)}
+            return calls | {"scorer": [[each[None]] for each in join_windows(self.spec, np.stack(features))]}
+        statistics = fixed_statistics.summarise(self.spec, window_frames(self.spec, np.stack(features)))
+        windows = [[interpret(self.standardiser, [each])[0].reshape(self.window.shape)] for each in statistics]
+        return calls | {"standardiser": [[each] for each in statistics], "scorer": windows}
 
     @property
     def graphs(self) -> dict[str, Graph]:
@@ -90,7 +95,7 @@ class Detector:
 
     def interpret(self, samples: Array) -> tuple[Array, Array]:
         """The features, in the device's memory order, and the device's score of each window."""
-        windows = self.stage_inputs(samples)["scorer"]
+        windows = [window for (window,) in self.calls(samples)["scorer"]]
         scores = np.concatenate([interpret(self.scorer, [window])[0] for window in windows])
         return np.stack([window.transpose(self.window.order).ravel() for window in windows]), scores
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codegen import build, fixed_mel, fixed_point, ir
+from codegen import build, fixed_mel, fixed_pcen, fixed_point, ir
 from codegen.fixed_statistics import statistic_gains
 from codegen.ir import Array, Graph, Node, Tensor
 from feature_extraction.frames import level_response
@@ -34,12 +34,17 @@ def to_samples(values: Array, sample_scale: Array) -> Array:
 def front_end_graphs(
     spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, output: Tensor
 ) -> tuple[Graph, Graph | None]:
-    """The graph of each frame and, with STATISTICS, that of each window's. The last of them standardises."""
+    """The graph of each frame and, with STATISTICS, that of each window's. The last of them standardises.
+
+    With PCEN, the first has a second input and output: the smoothed levels, which pass from frame to frame.
+    """
     frame = build.graph_input(Tensor((spec.frame_size, spec.channels), ir.INT32), "frame")
     reach = (np.abs(scaling.mean) + scaling.limit * scaling.deviation).max(axis=1, keepdims=True)
     features, unit, zero = fixed_features(spec, frame, sample_scale, reach)
+    carried = features.inputs[1:] if spec.has(Step.PCEN) else ()
+    inputs = (frame, *(node.inputs[1] for node in carried))
     if not spec.has(Step.STATISTICS):
-        return Graph((frame,), (_standardise(features, unit, zero, scaling, output),)), None
+        return Graph(inputs, (_standardise(features, unit, zero, scaling, output), *carried)), None
     if spec.has(Step.PEAK_NORMALIZE):
         counts = spec.scale * sample_scale[:, None]
         peak = next(node for node in Graph((frame,), (features,)).nodes if isinstance(node.op, ir.Peak))
@@ -49,7 +54,9 @@ def front_end_graphs(
         zero = zero + 2 * spec.units_per_octave * np.log2(counts) * level_response(spec)
     statistics = build.graph_input(Tensor(output.shape, ir.INT32), "statistics")
     unit, zero = np.kron(statistic_gains(spec), unit), np.kron([1, 0, 0, 0], zero)  # only a mean has a zero
-    return Graph((frame,), (features,)), Graph((statistics,), (_standardise(statistics, unit, zero, scaling, output),))
+    return Graph(inputs, (features, *carried)), Graph(
+        (statistics,), (_standardise(statistics, unit, zero, scaling, output),)
+    )
 
 
 def _standardise(features: Node, unit: Array, zero: Array, scaling: Standardisation, output: Tensor) -> Node:
@@ -95,6 +102,12 @@ def _mel_features(spec: FeatureSpec, frame: Node, sample_scale: Array) -> tuple[
     powers = Node(ir.Mel(spec.mel_bank), (frame, peak), Tensor((rows, 2), ir.INT32), "MEL")
     levels = powers.then(ir.Log2((spec.log_threshold / power_unit).repeat(filters, 0)), "LOG_DB", shape=(rows, 1))
     levels = build.reshape(levels, (spec.channels, filters))
+    if spec.has(Step.PCEN):
+        previous = build.graph_input(levels.tensor, "smoothed")
+        smoothed = Node(ir.Smooth(spec.pcen_weight), (levels, previous), levels.tensor, "PCEN smoothing")
+        compress = ir.Compress(spec.pcen_gain, spec.pcen_bias, spec.pcen_power, np.log2(power_unit))
+        features = Node(compress, (levels, smoothed), levels.tensor, "PCEN")
+        return features, np.full(filters, 2.0**-fixed_pcen.OUTPUT_BITS), np.zeros(filters)
     unit = np.full(spec.features_per_frame, spec.units_per_octave / 2**fixed_point.LOG_BITS)
     if spec.has(Step.DCT):
         op = ir.Cepstrum(spec.features_per_frame)

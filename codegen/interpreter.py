@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from codegen import build, fixed_mel, fixed_point, ir, tflite_math
+from codegen import build, fixed_mel, fixed_pcen, fixed_point, ir, tflite_math
 from codegen.functions import FUNCTIONS, OPERATORS
 from codegen.ir import Array, Graph, Node
 from codegen.rounding import quantize, requantize, shift_rounded
@@ -97,6 +97,10 @@ def _evaluate(node: Node, x: Array, *others: Array) -> Array:
             return fixed_mel.cepstrum(op, wide)
         case ir.Log2():
             return fixed_point.log2(op, x)
+        case ir.Smooth():
+            return fixed_pcen.smooth(op, wide, others[0])
+        case ir.Compress():
+            return fixed_pcen.compress(op, wide, others[0])
         case ir.Fix():
             return fixed_point.fix(op.bits, x)
         case ir.Standardise() if integer:

@@ -333,6 +333,23 @@ class Log2(Op):
 
 
 @dataclass(frozen=True, eq=False)
+class Smooth(Op):
+    """Of `Log2` levels and its own last result: the level of weight * new power + (1 - weight) * smoothed power."""
+
+    weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class Compress(Op):
+    """Of levels and their `Smooth`: (power / smoothed ** gain + bias) ** power - bias ** power."""
+
+    gain: float
+    bias: float
+    power: float
+    zero: Array  # (channels, 1): the logarithm of the power that level 0 stands for
+
+
+@dataclass(frozen=True, eq=False)
 class Fix(Op):
     """`Bands` to saturated integers with `bits` fractional bits."""
 

@@ -31,7 +31,7 @@ presets:
     feature_size_per_frame: 30
   MFE:
     {<<: *clip, feat_ext_transform: [MEL, LOG_DB, PEAK_NORMALIZE, STATISTICS], mel_filters: 30}
-  LogMel_64x126:
+  LogMel_64x126: &spectrogram
     <<: *audio
     feat_ext_transform: [MEL, LOG_DB, CONCAT]
     frame_size: 1024
@@ -40,6 +40,8 @@ presets:
     mel_fmin: 20
     num_frame_concat: 126
     frame_skip: 63
+  PCEN_64x126:
+    {<<: *spectrogram, feat_ext_transform: [MEL, PCEN, CONCAT]}
   Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_2D1:
     {<<: *bin, frame_size: 256, feature_size_per_frame: 16, variables: 3}
   Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_1D:

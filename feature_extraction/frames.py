@@ -28,8 +28,10 @@ def frame_features(spec: FeatureSpec, frames: Array) -> Array:
     batches = (frames[at : at + batch] for at in range(0, len(frames), batch))
     if not spec.has(Step.MEL):
         return np.concatenate([_band_features(spec, each) for each in batches])
-    levels = np.concatenate(list(_mel_powers(spec, batches, (min(batch, len(frames)), frames.shape[1]))))
-    levels = spec.units_per_octave * np.log2(levels + spec.log_threshold)
+    powers = spec.log_threshold + np.concatenate(
+        list(_mel_powers(spec, batches, (min(batch, len(frames)), frames.shape[1])))
+    )
+    levels = _pcen(spec, powers) if spec.has(Step.PCEN) else spec.units_per_octave * np.log2(powers)
     if spec.has(Step.DCT):
         levels = np.tensordot(levels, _dct_matrix(spec.mel_filters, spec.features_per_frame), 1)
     if spec.has(Step.PEAK_NORMALIZE):
@@ -47,6 +49,15 @@ def _mel_powers(spec: FeatureSpec, batches: Iterable[Array], largest: tuple[int,
         parts = scipy.fft.rfft(padded[: len(frames)]).view(np.float32).ravel()
         parts *= parts
         yield ((parts[::2] + parts[1::2]).reshape(-1, len(weights)) @ weights).reshape(*frames.shape[:2], -1)
+
+
+def _pcen(spec: FeatureSpec, powers: Array) -> Array:
+    """The smoother starts from a recording's first frame."""
+    from scipy.signal import lfilter  # it takes half a second to import
+
+    weight, bias = spec.pcen_weight, spec.pcen_bias
+    smoothed, _ = lfilter([weight], [1, weight - 1], powers, axis=0, zi=(1 - weight) * powers[:1])
+    return np.asarray((powers / smoothed**spec.pcen_gain + bias) ** spec.pcen_power - bias**spec.pcen_power)
 
 
 @lru_cache

@@ -40,17 +40,19 @@ class Step(StrEnum):
     BINNING = "BINNING"
     MEL = "MEL"
     LOG_DB = "LOG_DB"
+    PCEN = "PCEN"
     DCT = "DCT"
     PEAK_NORMALIZE = "PEAK_NORMALIZE"
     CONCAT = "CONCAT"
     STATISTICS = "STATISTICS"
 
 
-AUDIO_STEPS = {Step.MEL, Step.LOG_DB, Step.DCT, Step.PEAK_NORMALIZE, Step.CONCAT, Step.STATISTICS}
+AUDIO_STEPS = {Step.MEL, Step.LOG_DB, Step.PCEN, Step.DCT, Step.PEAK_NORMALIZE, Step.CONCAT, Step.STATISTICS}
 NEEDS = {
     Step.FFT_FE: (Step.ABS,),
     Step.LOG_DB: (Step.ABS, Step.MEL),
-    Step.MEL: (Step.LOG_DB,),
+    Step.MEL: (Step.LOG_DB, Step.PCEN),
+    Step.PCEN: (Step.MEL,),
     Step.DCT: (Step.MEL,),
     Step.STATISTICS: (Step.MEL,),
     Step.PEAK_NORMALIZE: (Step.STATISTICS,),
@@ -91,6 +93,10 @@ class FeatureSpec(BaseModel):
     mel_filters: int = Field(40, ge=2, le=256)
     mel_fmin: NonNegativeFloat = 0
     mel_fmax: PositiveFloat | None = None
+    pcen_gain: float = Field(0.98, ge=0.9, le=1)
+    pcen_bias: float = Field(2, ge=0.1, le=100)
+    pcen_power: float = Field(0.5, ge=0.1, le=0.5)
+    pcen_time_constant: PositiveFloat = 0.4
 
     @model_validator(mode="after")
     def _check_steps(self) -> Self:
@@ -128,6 +134,10 @@ class FeatureSpec(BaseModel):
             raise ValueError("a mel filter spans too many FFT lines: raise mel_filters or lower frame_size")
         if self.has(Step.DCT) and not 2 <= self.features_per_frame <= self.mel_filters:
             raise ValueError("DCT needs a feature_size_per_frame from 2 to mel_filters")
+        if self.has(Step.PCEN) and any(map(self.has, (Step.LOG_DB, Step.DCT, Step.PEAK_NORMALIZE))):
+            raise ValueError("PCEN cannot be combined with LOG_DB, DCT or PEAK_NORMALIZE")
+        if self.has(Step.PCEN) and not 1 / 500 <= self.pcen_weight < 0.99:
+            raise ValueError("pcen_time_constant must last from a fifth of a hop to 499 hops")
         if self.log_threshold < 1e-30:
             raise ValueError("MEL needs a log_threshold of at least 1e-30, such as 1e-10")
 
@@ -172,6 +182,12 @@ class FeatureSpec(BaseModel):
     def mel_bank(self) -> MelBank:
         rate = self.sampling_rate / self.decimation
         return _mel_bank(self.mel_filters, self.mel_fmin, self.mel_fmax or rate / 2, rate, self.frame_size)
+
+    @property
+    def pcen_weight(self) -> float:
+        """Of each new frame in the smoothed power, as librosa derives it."""
+        frames = self.pcen_time_constant * self.mel_bank.rate / self.hop
+        return 2 / (math.sqrt(1 + 4 * frames**2) + 1)
 
     @property
     def centred(self) -> bool:

@@ -7,6 +7,7 @@ from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec, Step
 
 SILENCE_OCTAVES = 23  # about 140 dB below a channel's strongest training feature
+LEAST_PCEN_DEVIATION = 0.002
 LIMITS = (8.0, 32.0)  # standardised features are clipped at this many deviations: more for heavy tails
 
 
@@ -33,6 +34,7 @@ def fit_standardisation(training: Array, spec: FeatureSpec) -> Standardisation:
     deviation = values.std(axis=axes, dtype=np.float64, where=audible).reshape(mean.shape)
     # A feature that hardly varies would otherwise turn rounding errors into anomalies.
     least = 2e-6 * (np.abs(mean) + LIMITS[1] * deviation).max(axis=1, keepdims=True)
+    least = np.maximum(least, LEAST_PCEN_DEVIATION * spec.has(Step.PCEN))
     deviation = np.maximum(
         deviation, 0.02 * spec.units_per_octave if spec.has(Step.LOG_DB) else np.where(least, least, 1)
     )

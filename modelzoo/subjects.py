@@ -134,9 +134,9 @@ class RunSubject:
         for samples in signals:
             expected = [
                 layer
-                for (name, program), calls in zip(programs, self.detector.stage_inputs(samples).values(), strict=True)
+                for (name, program), calls in zip(programs, self.detector.calls(samples).values(), strict=True)
                 for inputs in calls
-                for layer in expected_layers(name, program, [inputs])
+                for layer in expected_layers(name, program, inputs)
             ]
             if difference := first_difference(machine, partial(stream, machine, self.detector, samples), expected):
                 return len(signals), difference

@@ -1,10 +1,10 @@
-"""The audio front end's kernels. `codegen.fixed_mel` defines their arithmetic."""
+"""The audio front end's kernels. `codegen.fixed_mel` and `codegen.fixed_pcen` define their arithmetic."""
 
 import numpy as np
 
-from codegen import fixed_mel, fixed_point, ir
+from codegen import fixed_mel, fixed_pcen, fixed_point, ir
 from codegen.ir import Node
-from codegen.kernels.kernel import Context, Kernel
+from codegen.kernels.kernel import Context, Kernel, Routine
 from codegen.kernels.spectrum import bit_length_routine, fft_parts, high_product_routine
 
 
@@ -40,3 +40,24 @@ def lower_cepstrum(node: Node, op: ir.Cepstrum, context: Context) -> Kernel:
         "span": fixed_mel.LEVEL_SPAN,
     }
     return Kernel("front_end/cepstrum.c.j2", parameters, {"cosines": cosines}, scratch_bytes=4 * cosines.shape[1])
+
+
+def lower_smooth(node: Node, op: ir.Smooth, context: Context) -> Kernel:
+    sums = fixed_pcen.SUM_TABLE.astype(np.int32)
+    parameters = {"weights": fixed_pcen.log_weights(op).tolist(), "last": len(sums) - 1}
+    return Kernel("front_end/smooth.c.j2", parameters, {"sums": sums}, _table_routines(context))
+
+
+def lower_compress(node: Node, op: ir.Compress, context: Context) -> Kernel:
+    gain, offsets = fixed_pcen.compression_constants(op)
+    tables = {"curve": fixed_pcen.compression_table(op).astype(np.int32), "offsets": offsets.astype(np.int32)}
+    parameters = {"gain": gain, "last": len(tables["curve"]) - 1}
+    return Kernel("front_end/compress.c.j2", parameters, tables, _table_routines(context))
+
+
+def _table_routines(context: Context) -> dict[str, Routine]:
+    multiply = {"high_product": high_product_routine(context.isa)}
+    interpolate = Routine(
+        "between_entries", "front_end/interpolate.c.j2", {"bits": fixed_pcen.STEP_BITS}, calls=multiply
+    )
+    return multiply | {"interpolate": interpolate}

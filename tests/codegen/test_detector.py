@@ -49,6 +49,10 @@ CHAINS = {
         variables=2,
         stacking="1D",
     ),
+    "PCEN": preset("PCEN_64x126", num_frame_concat=3, frame_skip=2, variables=2, stacking="1D"),
+    "PCEN statistics": preset(
+        "MFE", feat_ext_transform=["MEL", "PCEN", "STATISTICS"], num_frame_concat=6, frame_skip=4
+    ),
     "log-mel": preset("LogMel_64x126", num_frame_concat=3, frame_skip=2),
     "decimated with gaps": FeatureSpec(
         data_proc_transforms=["SimpleWindow", "Downsample"], frame_size=10, stride_size=1.5, sampling_rate=3, scale=4

@@ -69,16 +69,35 @@ def test_fixed_point_levels_are_within_a_tenth_of_a_decibel(spec, offset, swing)
         assert np.abs(got - wanted)[wanted > wanted.max() - 60].max() < 0.1
 
 
+def fixed_windows(spec, samples, sample_scale):
+    shape = spec.window_parts[::2]
+    unscaled, output = Standardisation(np.zeros(shape), np.ones(shape), 1e4), ir.Tensor(shape, ir.FLOAT32)
+    front_end, standardiser = front_end_graphs(spec, np.array([sample_scale]), unscaled, output)
+    detector = random_detector(np.random.default_rng(0), spec, integer=False)
+    detector = replace(detector, front_end=front_end, standardiser=standardiser)
+    return np.concatenate([window for (window,) in detector.calls((samples * sample_scale).astype(np.int32))["scorer"]])
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"pcen_gain": 0.9, "pcen_bias": 10, "pcen_power": 0.25, "pcen_time_constant": 3}]
+)
+def test_pcen_is_librosas_in_float_and_in_fixed_point(changes):
+    spec, samples = preset("PCEN_64x126", **changes), sound(3, 33024)
+    power = 10 ** (librosa_levels(spec, samples[:, 0] / 32768) / 10) + 1e-10
+    frames = spec.pcen_time_constant * 16000 / 256
+    start = (1 - (np.sqrt(1 + 4 * frames**2) - 1) / (2 * frames**2)) * power[:, :1]
+    settings = {key: getattr(spec, f"pcen_{key}") for key in ("gain", "bias", "power", "time_constant")}
+    expected = librosa.pcen(power, sr=16000, hop_length=256, eps=1e-30, zi=start, **settings)
+    np.testing.assert_allclose(extract(spec, samples).reshape(126, 64).T, expected, rtol=2e-3, atol=1e-5)
+    # 0.1 dB is 2.3% of a power.
+    np.testing.assert_allclose(fixed_windows(spec, samples, 4).reshape(126, 64).T, expected, rtol=0.023, atol=2e-5)
+
+
 @pytest.mark.parametrize("name", ["MFCC", "MFE"])
 @pytest.mark.parametrize(("loudness", "sample_scale"), [(1, 1), (0.02, 64), (0, 1)])
 def test_fixed_point_statistics_are_within_a_tenth_of_a_decibel(name, loudness, sample_scale):
     spec, samples = preset(name, frame_skip=20), np.rint(sound(2, 16000) * loudness)
-    unscaled, output = Standardisation(np.zeros((1, 120)), np.ones((1, 120)), 1e4), ir.Tensor((1, 120), ir.FLOAT32)
-    front_end, standardiser = front_end_graphs(spec, np.array([sample_scale]), unscaled, output)
-    detector = random_detector(np.random.default_rng(0), spec, integer=False)
-    detector = replace(detector, front_end=front_end, standardiser=standardiser)
-    got = detector.stage_inputs((samples * sample_scale).astype(np.int32))["scorer"]
-    errors = (got[:, 0] - extract(spec, samples)).reshape(-1, 120)
+    errors = (fixed_windows(spec, samples, sample_scale) - extract(spec, samples)).reshape(-1, 120)
     errors[:, 0] /= np.sqrt(40) if name == "MFCC" else 1  # the first coefficient is that many times the mean level
     assert np.abs(errors).max() < 0.1
 
