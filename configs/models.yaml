@@ -121,6 +121,21 @@ CNN_106k:
     - {linear: 64}
     - {relu: true}
     - {linear: classes}
+FactoredCNN:
+  description: Spectrogram classifier of <machine>_<health>, with a head for each part in training
+  factored: true
+  parameters: {filters: 32, second_filters: 64, last_filters: 128}
+  classifier:
+    - {picture: true}
+    - {conv: filters}
+    - {max_pool: 2}
+    - {conv: second_filters}
+    - {max_pool: 2}
+    - {conv: last_filters}
+    - {max_pool: 2}
+    - {conv: last_filters}
+    - {mean: true}
+    - {linear: classes}
 CLS_1k_NPU:
   description: TI's smallest classifier
   classifier:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from codegen.front_end import Standardisation
@@ -13,7 +14,7 @@ from modelzoo.cache import cache_entry, cached_folder, code_key, content_key
 from modelzoo.config.schema import Config
 from modelzoo.errors import UserError
 from modelzoo.models.graph import Entry
-from modelzoo.models.model import Lesson, Model
+from modelzoo.models.model import Labels, Lesson, Model
 from modelzoo.reporter import Reporter
 from modelzoo.standardisation import over_window, standardised
 from modelzoo.windows import Windows
@@ -46,7 +47,12 @@ def trained_model(
     spec, settings = config.features, config.training
     stages = (FLOAT_STAGE, QUANTIZED_STAGE) if settings.quantization else (FLOAT_STAGE,)
 
-    labels = (windows["train"].labels(classes), windows["val"].labels(classes)) if classes else None
+    labels, taught = None, []
+    if classes:
+        names = [each.recording.group or each.recording.name for each in windows["train"].segments]
+        groups = np.unique(names, return_inverse=True)[1][windows["train"].owner]
+        labels = Labels(classes, windows["train"].labels(classes), windows["val"].labels(classes), groups)
+        taught = [classes, labels.train.tobytes(), labels.val.tobytes(), groups.tobytes()]
 
     def fill(folder: Path) -> None:
         folders = [folder / stage for stage in stages]
@@ -64,7 +70,7 @@ def trained_model(
         windows["train"].key,
         windows["val"].key,
         model,
-        [each.tobytes() for each in labels or ()],
+        taught,
         recipe,
         stages,
         code_key(),

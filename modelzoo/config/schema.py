@@ -151,6 +151,8 @@ class Training(Section):
     feature_noise: NonNegativeFloat = 0
     time_mask: Fraction = 0
     frequency_mask: Fraction = 0
+    time_shift: bool = False
+    mixstyle_probability: Fraction = 0
     num_gpus: NonNegativeInt = 1
     quantization: Literal[0, 1, 2] = 1
     quantization_method: Annotated[Literal["qat", "ptq"], BeforeValidator(_lower_case)] = "qat"

@@ -16,6 +16,7 @@ class Classifier:
     layers: list[dict[str, Any]]  # as configs/models.yaml has them, with numbers for its parameters
     window: tuple[int, int, int]  # (channels, frames, features)
     rows: int  # how many of the channels stay apart: all, or with 1D stacking one
+    factored: bool
     parameters: int = 0
     macs: int = 0
 
@@ -29,9 +30,9 @@ class Classifier:
         return [(export_classifier(graph, lesson.entry), history) for graph, history in stages]
 
 
-def size_classifier(name: str, layers: list[dict[str, Any]], spec: FeatureSpec) -> Classifier:
+def size_classifier(name: str, layers: list[dict[str, Any]], spec: FeatureSpec, factored: bool) -> Classifier:
     from modelzoo.training.classifiers import classifier_sizes
 
-    model = Classifier(name, layers, spec.window_parts, spec.window_shape[0])
+    model = Classifier(name, layers, spec.window_parts, spec.window_shape[0], factored)
     parameters, macs = classifier_sizes(model)
     return replace(model, parameters=parameters, macs=macs)

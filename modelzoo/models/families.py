@@ -22,7 +22,7 @@ def size_model(
         layers = [{key: sizes.get(value, value) for key, value in entry.items()} for entry in definition["classifier"]]
         if file:
             layers[0] |= {"file": str(file), "content": file_key(file)}  # so that an edit is trained anew
-        return size_classifier(name, layers, spec)
+        return size_classifier(name, layers, spec, definition.get("factored", False))
     if "layers" in definition:
         return Autoencoder(size_layers(name, spec.window_shape))
     return size_mixture(name, sizes.get(definition["gaussians"], definition["gaussians"]), spec)

@@ -15,10 +15,18 @@ Fitted = tuple[onnx.ModelProto, dict[str, Any]]  # with its history
 
 
 @dataclass(frozen=True, eq=False)
+class Labels:
+    classes: tuple[str, ...]
+    train: Array
+    val: Array
+    groups: Array  # of the training windows; a recording without one is its own
+
+
+@dataclass(frozen=True, eq=False)
 class Lesson:
     train: Array  # standardised windows; for a detector, healthy ones
     val: Array
-    labels: tuple[Array, Array] | None  # of those two, for a classifier
+    labels: Labels | None  # for a classifier
     parts: tuple[int, int, int]  # a window as (channels, frames, features)
     entry: Entry
     settings: Training

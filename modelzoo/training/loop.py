@@ -15,6 +15,7 @@ from modelzoo.config.schema import Training
 from modelzoo.errors import UserError
 from modelzoo.reporter import Reporter
 from modelzoo.training.augmentation import Augmentation
+from modelzoo.training.factored import Factored
 
 CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 1.0
@@ -28,6 +29,7 @@ DIVERGED_LOSS = 100  # standardised features have a variance of 1
 class Examples:
     windows: Tensor
     labels: Tensor | None = None  # without them, a window is its own target
+    groups: Tensor | None = None
     class_weights: Tensor | None = None
     label_smoothing: float = 0
     augmentation: Augmentation | None = None
@@ -36,11 +38,15 @@ class Examples:
         """With `generator`, the network sees augmented windows."""
         x = seen = _channels_last(self.windows[chosen])
         if generator and self.augmentation:
-            seen = _channels_last(self.augmentation.apply(x, generator))
+            if self.labels is not None and self.groups is not None:
+                seen = self.augmentation.mix_styles(seen, self.labels[chosen], self.groups[chosen], generator)
+            seen = _channels_last(self.augmentation.apply(seen, generator))
         if self.labels is None:
             return functional.mse_loss(network(seen), x)
         labels = self.labels[chosen]
-        losses = functional.cross_entropy(network(seen), labels, reduction="none", label_smoothing=self.label_smoothing)
+        logits, auxiliary = network(seen, labels) if isinstance(network, Factored) else (network(seen), 0)
+        losses = functional.cross_entropy(logits, labels, reduction="none", label_smoothing=self.label_smoothing)
+        losses = losses + auxiliary * network.training
         return (losses if self.class_weights is None else losses * self.class_weights[labels]).mean()
 
 

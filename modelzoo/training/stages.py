@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from codegen.calibration import calibrate
-from codegen.ir import Graph
+from codegen.ir import Array, Graph
 from modelzoo.config.schema import Training
 from modelzoo.models.classifier import Classifier
 from modelzoo.models.layers import Layer, LayerWeights, count_macs
@@ -19,6 +19,7 @@ from modelzoo.models.onnx_writer import export_classifier
 from modelzoo.reporter import Reporter
 from modelzoo.training.augmentation import Augmentation
 from modelzoo.training.classifiers import classifier_network, to_graph
+from modelzoo.training.factored import Factored, machines_of
 from modelzoo.training.graph_network import GraphNetwork
 from modelzoo.training.loop import EVALUATION_BATCH, Examples, Stage, fit
 from modelzoo.training.networks import exported, float_network, quantized_network
@@ -52,8 +53,9 @@ def train_classifier(model: Classifier, lesson: Lesson, reporter: Reporter) -> l
     with _repeatable(lesson.settings, model.macs) as device:
         network = classifier_network(model)
         export_classifier(to_graph(network, model), lesson.entry)  # what cannot be deployed should not cost a training
-        data, network = _examples(lesson, device), network.to(device)
-        history = _fit_float(network, data, lesson, reporter)
+        taught = Factored(network, machines_of(lesson.labels.classes)) if model.factored and lesson.labels else network
+        data = _examples(lesson, device)
+        history = _fit_float(taught.to(device), data, lesson, reporter)
         stages = [(to_graph(network, model), history)]
         if len(lesson.folders) > 1:
             samples = [[window] for window in lesson.train[:: math.ceil(len(lesson.train) / CALIBRATION_WINDOWS)]]
@@ -65,18 +67,23 @@ def train_classifier(model: Classifier, lesson: Lesson, reporter: Reporter) -> l
 
 def _examples(lesson: Lesson, device: torch.device) -> list[Examples]:
     """For training and validation. Balanced, each class weighs the same in the loss."""
-    examples, settings = [], lesson.settings
-    augmentation = Augmentation(lesson.parts, settings.feature_noise, settings.time_mask, settings.frequency_mask)
-    for windows, given in zip((lesson.train, lesson.val), lesson.labels or (None, None), strict=True):
-        labels = weights = None
-        if given is not None:
-            labels = torch.from_numpy(given).to(device)
-            counts = labels.bincount()
-            weights = len(labels) / (len(counts) * counts) if settings.class_balance else None
-        examples.append(
-            Examples(torch.from_numpy(windows).to(device), labels, weights, settings.label_smoothing, augmentation)
+    settings, labels = lesson.settings, lesson.labels
+    masks = settings.time_mask, settings.frequency_mask
+    augmentation = Augmentation(
+        lesson.parts, settings.feature_noise, *masks, settings.time_shift, settings.mixstyle_probability
+    )
+
+    def examples(windows: Array, classes: Array | None = None, groups: Array | None = None) -> Examples:
+        x, y, sections = (
+            None if each is None else torch.from_numpy(each).to(device) for each in (windows, classes, groups)
         )
-    return examples
+        assert x is not None
+        weights = len(y) / (len(counts := y.bincount()) * counts) if y is not None and settings.class_balance else None
+        return Examples(x, y, sections, weights, settings.label_smoothing, augmentation)
+
+    if not labels:
+        return [examples(lesson.train), examples(lesson.val)]
+    return [examples(lesson.train, labels.train, labels.groups), examples(lesson.val, labels.val)]
 
 
 def _fit_float(network: nn.Module, data: list[Examples], lesson: Lesson, reporter: Reporter) -> History:

@@ -1,10 +1,14 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 import torch
 
 import modelzoo
+from modelzoo.catalogue import example_folders
 from modelzoo.training.augmentation import Augmentation
+from modelzoo.training.factored import Factored, machines_of
 from modelzoo.training.loop import Examples, Stage, learning_rate
 
 
@@ -35,3 +39,54 @@ def test_a_spent_time_budget_ends_each_stage_after_one_epoch(small_config, tmp_p
     settings = {"training.time_budget_seconds": 1e-9, "compilation.enable": False}
     stages = modelzoo.run(small_config, tmp_path, settings, quiet=True).results["training"]
     assert [len(each["val_loss"]) for each in stages.values()] == [2, 2]
+
+
+def test_a_shift_rotates_whole_frames():
+    ramp = torch.arange(6.0).repeat_interleave(4).reshape(1, 1, 24, 1).repeat(99, 1, 1, 1)
+    shifted = Augmentation((1, 6, 4), 0, 0, 0, True).apply(ramp, torch.Generator().manual_seed(0)).reshape(99, 24)
+    assert set(map(tuple, shifted.tolist())) == {tuple(ramp[0].roll(4 * by).ravel().tolist()) for by in range(6)}
+
+
+def test_styles_mix_only_within_a_class_and_across_groups():
+    labels, groups = torch.tensor([0, 0, 1, 1]).repeat(50), torch.tensor([0, 1, 2, 2]).repeat(50)
+    wave = torch.tensor([1.0, -1]).repeat(3).repeat_interleave(4).reshape(1, 1, 24, 1)
+    x = (1 + groups).reshape(-1, 1, 1, 1) * wave + 10 * groups.reshape(-1, 1, 1, 1)
+    mixed = Augmentation((1, 6, 4), 0, 0, 0, False, 1).mix_styles(x, labels, groups, torch.Generator().manual_seed(0))
+    torch.testing.assert_close(mixed[labels == 1], x[labels == 1])
+    means = mixed[labels == 0].mean(dim=2, keepdim=True)
+    torch.testing.assert_close(mixed[labels == 0], means + (1 + means / 10) * wave)
+    assert 20 < ((means.ravel() - 10 * groups[labels == 0]).abs() > 5).sum() < 80
+
+
+def test_health_is_judged_among_the_true_machines_classes():
+    assert machines_of(("Fan_bad", "fan-ok", "oil_pump_bad", "oil_pump_ok", "oil_pump_worn")) == [0, 0, 1, 1, 1]
+    network = Factored(torch.nn.Sequential(torch.nn.Identity(), torch.nn.Linear(3, 5)), [0, 0, 1, 1, 1])
+    for parameter in network.parameters():
+        parameter.data.zero_()
+    assert network(torch.ones(2, 3), torch.tensor([1, 4]))[1].tolist() == pytest.approx(0.3 * np.log([2 * 2, 2 * 3]))
+    with pytest.raises(modelzoo.UserError, match="named like pump_normal"):
+        machines_of(("pump",))
+
+
+def test_the_machine_sound_example_runs_on_stand_in_sounds(tmp_path):
+    rng, time = np.random.default_rng(0), np.arange(12000) / 16000
+    for machine, hertz in (("fan", 400), ("pump", 3000)):
+        for health, knock in (("normal", 0), ("abnormal", 0.2)):
+            for section in range(5):
+                noise = rng.normal(size=len(time)) * (0.002 + knock * (time % 0.06 < 0.004))
+                sound = (0.1 * np.sin(2 * np.pi * hertz * time) * (time % 0.1 < 0.05) + noise) / (1 + section)
+                (folder := tmp_path / "data" / f"{machine}_{health}" / str(section)).mkdir(parents=True)
+                soundfile.write(folder / "a.wav", sound, 16000)
+    settings = {
+        "dataset.input_data_path": tmp_path / "data",
+        "data_processing_feature_extraction.num_frame_concat": 8,
+        "data_processing_feature_extraction.frame_skip": 4,
+        "training.model_parameters": {"filters": 4, "second_filters": 8, "last_filters": 16},
+        "training.learning_rate": 0.01,
+    }
+    run = modelzoo.run(example_folders()["machine_sound"] / "config.yaml", tmp_path / "run", settings, quiet=True)
+    assert (
+        run.results["metrics"]["deployed"]["accuracy"] > 0.5 and run.results["targets"]["portenta-h7"]["golden_match"]
+    )
+    assert len({each["name"].split("/")[1] for each in run.results["recordings"]}) == 1
+    assert modelzoo.bench(run.folder)["portenta-h7"]["layers"][-1]["shape"][-1] == 4
