@@ -7,11 +7,13 @@ precision. A spectrum is half-complex: slot k holds the real part of line k, and
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from codegen.ir import Array, Bands, Log2, Standardise
 
 SAMPLE_BITS = 26  # signed; samples saturate there as they arrive
 FRAME_BITS = 27
+ENVELOPE_BITS = 30  # of its taps
 FIX_LIMIT = 2**29
 LOG_BITS = 16
 LOG_TABLE = np.rint(np.log2(1 + np.arange(33) / 32) * 2**LOG_BITS).astype(np.int32)
@@ -84,15 +86,28 @@ def mean_factor(size: int) -> int:
 
 def removes_offset(op: Bands) -> bool:
     """Whether subtracting a constant from the frame leaves every band as it is."""
-    return not op.windowed and (op.centred or (op.spectrum and op.first > 0))
+    return op.envelope is not None or (not op.windowed and (op.centred or (op.spectrum and op.first > 0)))
 
 
 def bands_gain(op: Bands, size: int) -> float:
     """What one unit of `Bands`, times its power of two, is worth in sample units."""
-    gain = 2.0 ** (ceil_log2(op.width) + op.windowed)
+    gain = 2.0 ** (ceil_log2(op.width) + op.windowed + (32 - ENVELOPE_BITS) * (op.envelope is not None))
     if op.spectrum:
         gain *= (4.0 ** len(pass_lengths(size)) if uses_fft(size) else 2.0 ** (32 - dft_bits(size))) / CORDIC_GAIN
     return gain
+
+
+def frame_mean(values: Array) -> Array:
+    size = values.shape[1]
+    return 4 * high_product(values.sum(axis=1, keepdims=True) >> ceil_log2(size), mean_factor(size))
+
+
+def _envelope(values: Array, taps: Array) -> Array:
+    """Mirrored samples are added first, which halves the multiplies."""
+    middle = len(taps) // 2
+    spans = sliding_window_view(np.pad(values, ((0, 0), (2 * middle, 0))), len(taps), axis=1)
+    pairs = high_product(spans[..., :middle] + spans[..., :middle:-1], taps[:middle])
+    return np.asarray(np.abs(pairs.sum(axis=2) + high_product(spans[..., middle], taps[middle])))
 
 
 def bands(op: Bands, samples: Array) -> Array:
@@ -102,10 +117,12 @@ def bands(op: Bands, samples: Array) -> Array:
         values = values - values[:, :1]
     shift = FRAME_BITS - bit_length(folded(values).max(axis=1, keepdims=True))
     values = values << shift
+    if op.envelope is not None:
+        values = _envelope(values, fixed(op.envelope, ENVELOPE_BITS))
     if op.windowed:
         values = high_product(values, window_table(np.hanning(size)))
     if op.centred:
-        values = values - 4 * high_product(values.sum(axis=1, keepdims=True) >> ceil_log2(size), mean_factor(size))
+        values = values - frame_mean(values)
     if op.spectrum:
         values = _magnitudes(fft(values) if uses_fft(size) else _dft(values))
     elif op.absolute:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from codegen import build, fixed_mel, fixed_pcen, fixed_point, ir
+from codegen import build, fixed_mel, fixed_moments, fixed_pcen, fixed_point, ir
 from codegen.fixed_statistics import statistic_gains
 from codegen.ir import Array, Graph, Node, Tensor
 from feature_extraction.frames import level_response
-from feature_extraction.spec import FeatureSpec, Step
+from feature_extraction.spec import MOMENT_FEATURES, FeatureSpec, Step
+from feature_extraction.vibration import envelope_taps
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +83,23 @@ def fixed_features(spec: FeatureSpec, frame: Node, sample_scale: Array, reach: A
         absolute=spec.has(Step.ABS),
         first=spec.first_value,
         width=spec.band_width,
-        count=spec.features_per_frame,
+        count=spec.band_count,
         end=spec.value_count,
+        envelope=envelope_taps(spec) if spec.has(Step.ENVELOPE) else None,
     )
     bands = frame.then(op, "bands", shape=(spec.channels, op.count + 1))
     unit = fixed_point.bands_gain(op, spec.frame_size) * spec.band_gain / sample_scale[:, None]
     shape = (spec.channels, op.count)
     if spec.has(Step.LOG_DB):
         levels = bands.then(ir.Log2(spec.log_threshold / unit), "LOG_DB", shape=shape)
-        return levels, np.array(spec.units_per_octave / 2**fixed_point.LOG_BITS), spec.units_per_octave * np.log2(unit)
+        zero = np.log2(unit)
+        if spec.has(Step.MOMENTS):
+            shapes, shape_zero = _shape_levels(spec, frame, sample_scale)
+            both = Tensor((spec.channels, spec.features_per_frame), ir.INT32)
+            levels = Node(ir.Concat(1), (levels, shapes), both, "bands and moments")
+            zero = np.hstack([np.broadcast_to(zero, shape), shape_zero])
+        step = spec.units_per_octave / 2**fixed_point.LOG_BITS
+        return levels, np.array(step), spec.units_per_octave * zero
     bits = np.floor(np.log2(fixed_point.FIX_LIMIT * unit / reach)).astype(np.int64)
     return bands.then(ir.Fix(bits), "linear features", shape=shape), unit / 2.0**bits, np.zeros(1)
 
@@ -114,3 +123,17 @@ def _mel_features(spec: FeatureSpec, frame: Node, sample_scale: Array) -> tuple[
         levels = levels.then(op, "DCT", shape=(spec.channels, op.count))
         unit = unit * fixed_mel.cepstrum_gains(op, filters)
     return levels, unit, spec.units_per_octave * np.log2(power_unit) * level_response(spec)
+
+
+def _shape_levels(spec: FeatureSpec, frame: Node, sample_scale: Array) -> tuple[Node, Array]:
+    """With the logarithm that level 0 of each stands for."""
+    orders = fixed_moments.ORDERS
+    units, rows = (
+        fixed_moments.moment_gains(spec.frame_size) / (spec.scale * sample_scale[:, None]) ** orders,
+        spec.channels * len(orders),
+    )
+    moments = frame.then(ir.Moments(), "MOMENTS", shape=(rows, 2))
+    levels = moments.then(ir.Log2((spec.moment_floor**orders / units).reshape(-1, 1)), shape=(rows, 1))
+    shapes = build.reshape(levels, units.shape).then(ir.ShapeLevels(), shape=(spec.channels, MOMENT_FEATURES))
+    zero = fixed_moments.shape_levels(fixed_point.fixed(np.log2(units), fixed_point.LOG_BITS))
+    return shapes, zero / 2**fixed_point.LOG_BITS

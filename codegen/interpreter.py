@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from codegen import build, fixed_mel, fixed_pcen, fixed_point, ir, tflite_math
+from codegen import build, fixed_mel, fixed_moments, fixed_pcen, fixed_point, ir, tflite_math
 from codegen.functions import FUNCTIONS, OPERATORS
 from codegen.ir import Array, Graph, Node
 from codegen.rounding import quantize, requantize, shift_rounded
@@ -89,6 +89,10 @@ def _evaluate(node: Node, x: Array, *others: Array) -> Array:
             return np.asarray(np.square(centred).sum(axis=-1).min())
         case ir.Bands():
             return fixed_point.bands(op, x)
+        case ir.Moments():
+            return fixed_moments.moments(x)
+        case ir.ShapeLevels():
+            return fixed_moments.shape_levels(wide)
         case ir.Mel():
             return fixed_mel.mel(op.bank, x, others[0])
         case ir.Peak():

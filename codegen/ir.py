@@ -304,6 +304,18 @@ class Bands(Op):
     width: int
     count: int
     end: int  # values from here on count as zero
+    envelope: Array | None = None  # symmetric taps of a filter that runs first, and is rectified
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(Op):
+    """(frame, channels) samples to (channels * 3, 2): the peak, mean square and mean fourth power about the mean,
+    each with its power of two."""
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeLevels(Op):
+    """(channels, 3) logarithms of `Moments` to those of RMS, peak, crest factor and kurtosis."""
 
 
 @dataclass(frozen=True, eq=False)

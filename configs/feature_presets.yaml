@@ -1,4 +1,4 @@
-# TI ModelZoo's float feature presets, and ours for audio. `chains` holds what the presets share.
+# TI ModelZoo's float feature presets, and ours. `chains` holds what the presets share.
 chains:
   bin: &bin
     feat_ext_transform: [FFT_FE, FFT_POS_HALF, ABS, DC_REMOVE, BINNING, LOG_DB, CONCAT]
@@ -24,6 +24,17 @@ chains:
     {<<: *audio, frame_size: 400, hop_size: 160, num_frame_concat: 48, frame_skip: 50}
 
 presets:
+  Vibration: &vibration
+    feat_ext_transform: [FFT_FE, FFT_POS_HALF, ABS, DC_REMOVE, BINNING, LOG_DB, MOMENTS]
+    frame_size: 256
+    feature_size_per_frame: 16
+    min_bin: 0
+  Envelope:
+    <<: *vibration
+    feat_ext_transform: [ENVELOPE, FFT_FE, FFT_POS_HALF, ABS, DC_REMOVE, BINNING, LOG_DB, MOMENTS]
+    frame_size: 2048
+    feature_size_per_frame: 128
+    analysis_bandwidth: 4
   MFCC:
     <<: *clip
     feat_ext_transform: [MEL, LOG_DB, DCT, PEAK_NORMALIZE, STATISTICS]

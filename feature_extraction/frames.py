@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from feature_extraction.spec import FeatureSpec, Step
 from feature_extraction.statistics import summarise
+from feature_extraction.vibration import envelope, moment_levels
 
 Array = NDArray[Any]
 VALUES_AT_ONCE = 1 << 16  # they stay in the processor's cache
@@ -67,6 +68,8 @@ def _dct_matrix(filters: int, count: int) -> Array:
 
 def _band_features(spec: FeatureSpec, frames: Array) -> Array:
     values = frames.astype(np.float64)
+    if spec.has(Step.ENVELOPE):
+        values = envelope(spec, values)
     if spec.has(Step.WINDOWING):
         values *= np.hanning(spec.frame_size)
     if spec.centred:
@@ -76,10 +79,11 @@ def _band_features(spec: FeatureSpec, frames: Array) -> Array:
         values = np.abs(np.fft.rfft(values))[..., np.minimum(lines, spec.frame_size - lines)]
     elif spec.has(Step.ABS):
         values = np.abs(values)
-    starts = spec.first_value + spec.band_width * np.arange(spec.features_per_frame)
+    starts = spec.first_value + spec.band_width * np.arange(spec.band_count)
     end = min(spec.value_count, starts[-1] + spec.band_width)
     bands = np.add.reduceat(values[..., :end], starts, axis=-1) * spec.band_gain
-    return spec.units_per_octave * np.log2(bands + spec.log_threshold) if spec.has(Step.LOG_DB) else bands
+    bands = spec.units_per_octave * np.log2(bands + spec.log_threshold) if spec.has(Step.LOG_DB) else bands
+    return np.concatenate([bands, moment_levels(spec, frames)], axis=-1) if spec.has(Step.MOMENTS) else bands
 
 
 def level_response(spec: FeatureSpec) -> Array:
@@ -109,3 +113,9 @@ def extract(spec: FeatureSpec, samples: Array) -> Array:
     """Every window of one recording of (rows, channels)."""
     samples = samples.astype(np.float32) if spec.has(Step.MEL) else samples  # it holds 24-bit audio exactly
     return join_windows(spec, frame_features(spec, split_frames(spec, samples)))
+
+
+def gain_response(spec: FeatureSpec) -> Array:
+    """What a decibel of gain adds to each logarithmic feature of a window that lies well above `log_threshold`."""
+    loud = np.random.default_rng(0).normal(0, 1e4 * spec.scale, (spec.rows_for(1), spec.channels))
+    return np.asarray((extract(spec, 10 * loud) - extract(spec, loud))[0] / 20)

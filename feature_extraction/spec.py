@@ -25,11 +25,14 @@ MAX_DIRECT_DFT = 2048
 MAX_MEL_EDGE_GAP = 88  # lines; more would cost the fixed-point sums their precision
 MAX_SUMMARISED_FRAMES, MAX_OPEN_WINDOWS = 2048, 8
 UNKNOWN_RATE = 1
+MOMENT_FEATURES = 4
+ENVELOPE_EDGES = (0.15, 0.4)  # by default, as shares of the rate
 
 
 class Step(StrEnum):
     """Listing a step only switches it on. They always apply in this order."""
 
+    ENVELOPE = "ENVELOPE"
     WINDOWING = "WINDOWING"
     RAW_FE = "RAW_FE"
     FFT_FE = "FFT_FE"
@@ -40,6 +43,7 @@ class Step(StrEnum):
     BINNING = "BINNING"
     MEL = "MEL"
     LOG_DB = "LOG_DB"
+    MOMENTS = "MOMENTS"
     PCEN = "PCEN"
     DCT = "DCT"
     PEAK_NORMALIZE = "PEAK_NORMALIZE"
@@ -52,6 +56,7 @@ NEEDS = {
     Step.FFT_FE: (Step.ABS,),
     Step.LOG_DB: (Step.ABS, Step.MEL),
     Step.MEL: (Step.LOG_DB, Step.PCEN),
+    Step.MOMENTS: (Step.LOG_DB,),
     Step.PCEN: (Step.MEL,),
     Step.DCT: (Step.MEL,),
     Step.STATISTICS: (Step.MEL,),
@@ -90,6 +95,7 @@ class FeatureSpec(BaseModel):
     log_mul: PositiveFloat = 20
     log_base: Literal["e"] | float = 10
     log_threshold: PositiveFloat = 1e-100
+    envelope_band: tuple[PositiveFloat, PositiveFloat] | None = None
     mel_filters: int = Field(40, ge=2, le=256)
     mel_fmin: NonNegativeFloat = 0
     mel_fmax: PositiveFloat | None = None
@@ -152,13 +158,17 @@ class FeatureSpec(BaseModel):
             raise ValueError(f"STATISTICS needs a frame_skip of at least num_frame_concat / {MAX_OPEN_WINDOWS}")
 
     def _check_bands(self) -> None:
+        if self.has(Step.ENVELOPE) and not self.envelope_edges[0] < self.envelope_edges[1] < 0.5:
+            raise ValueError("envelope_band needs sampling_rate, and must rise to below half the rate")
+        if self.has(Step.MOMENTS) and (self.frame_size < 2 or not self.has(Step.FFT_FE)):
+            raise ValueError("MOMENTS needs FFT_FE, and a frame_size of at least 2")
         if self.has(Step.BINNING) and self.feature_size_per_frame is None:
             raise ValueError("BINNING needs feature_size_per_frame")
         if self.band_width == 0:
             raise ValueError("the bins are empty: lower feature_size_per_frame or analysis_bandwidth")
-        if self.first_value + (self.features_per_frame - 1) * self.band_width >= self.value_count:
+        if self.first_value + (self.band_count - 1) * self.band_width >= self.value_count:
             raise ValueError("a feature lies past the end of the frame: lower min_bin or raise analysis_bandwidth")
-        if self.features_per_frame == 0:
+        if self.band_count == 0:
             raise ValueError("DC_REMOVE leaves nothing of a frame this short: raise frame_size")
 
     def has(self, step: Step) -> bool:
@@ -190,6 +200,16 @@ class FeatureSpec(BaseModel):
         return 2 / (math.sqrt(1 + 4 * frames**2) + 1)
 
     @property
+    def envelope_edges(self) -> tuple[float, ...]:
+        """As shares of the rate."""
+        return tuple(edge * self.decimation / self.sampling_rate for edge in self.envelope_band or ()) or ENVELOPE_EDGES
+
+    @property
+    def moment_floor(self) -> float:
+        """Its fourth power must not underflow."""
+        return max(self.log_threshold, 1e-60)
+
+    @property
     def centred(self) -> bool:
         return self.has(Step.RAW_FE) and self.dc_remove
 
@@ -208,10 +228,14 @@ class FeatureSpec(BaseModel):
     def band_width(self) -> int:
         if not self.has(Step.BINNING):
             return 1
-        return int(self.frame_size / 2 / self.features_per_frame / self.analysis_bandwidth)
+        return int(self.frame_size / 2 / self.band_count / self.analysis_bandwidth)
 
     @property
     def features_per_frame(self) -> int:
+        return self.band_count + MOMENT_FEATURES * self.has(Step.MOMENTS)
+
+    @property
+    def band_count(self) -> int:
         if (self.has(Step.BINNING) or self.has(Step.DCT)) and self.feature_size_per_frame:
             return self.feature_size_per_frame
         return self.mel_filters if self.has(Step.MEL) else self.value_count - self.first_value

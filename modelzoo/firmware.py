@@ -12,6 +12,7 @@ from feature_extraction.spec import UNKNOWN_RATE
 from modelzoo.reporter import Reporter
 from targets.board import Board
 from targets.cores import ToolchainName
+from targets.emulator import Emulator
 from targets.machine import Builder
 
 
@@ -30,9 +31,13 @@ def build_firmware(
         path for path in write_files(project_files(board, detector, golden), folder) if path.parent.name == "src"
     ]
     library, builder = [path for path in sources if path.stem.startswith(PREFIX)], Builder(board.core, toolchain)
-    failures = builder.load([*library, *(folder / "src" / name for name in golden)], ["golden_failures"], scratch).call(
-        "golden_failures"
-    )
+    tested = builder.load([*library, *(folder / "src" / name for name in golden)], ["golden_failures"], scratch)
+    failures = tested.call("golden_failures")
+    if isinstance(tested, Emulator) and board.flash_bytes and tested.flash_bytes > board.flash_bytes:
+        reporter.warn(
+            f"{board.name} has {board.flash_bytes:,} bytes of flash, but the project's test program needs "
+            f"{tested.flash_bytes:,} with its golden vectors. Your application can leave test_vector.c out."
+        )
     result: dict[str, Any] = {
         "title": board.title,
         "core": board.core.name,

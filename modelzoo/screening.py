@@ -43,7 +43,7 @@ def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], 
     }
     silence = silence_level(windows["train"].features[usable["train"]], spec)
     for name, kept in usable.items():
-        silent = by_frame(windows[name].features, spec).max(axis=3).min(axis=2) < silence
+        silent = by_frame(windows[name].features, spec)[..., : spec.band_count].max(axis=3).min(axis=2) < silence
         flat, channel = silent.any(axis=1) & ~windows[name].anomalous, channels[silent.sum(axis=0).argmax()]
         kept &= ~flat
         if kept.sum() < min(2, (~windows[name].anomalous).sum()):

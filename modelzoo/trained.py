@@ -60,7 +60,7 @@ def trained_model(
             each.mkdir(exist_ok=True)
         train, val = (standardised(windows[name].features[live[name]], scaling, spec) for name in ("train", "val"))
         entry = Entry(over_window(scaling.mean, spec), over_window(scaling.deviation, spec), scaling.limit)
-        fitted = model.fit(Lesson(train, val, labels, spec.window_parts, entry, settings, folders), reporter)
+        fitted = model.fit(Lesson(train, val, labels, spec, entry, settings, folders), reporter)
         for each, (graph, history) in zip(folders, fitted, strict=True):
             onnx.save(graph, each / "model.onnx")
             (each / "history.json").write_text(json.dumps(history))

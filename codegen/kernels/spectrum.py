@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from codegen import fixed_point, ir
+from codegen import fixed_moments, fixed_point, ir
 from codegen.ir import Array, Node
 from codegen.kernels.kernel import Context, Kernel, Routine, index_table, routine_name
 from targets.cores import Isa
@@ -23,10 +23,12 @@ def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
     isa, multiply = context.isa, {"high_product": high_product_routine(context.isa)}
     fft = op.spectrum and fixed_point.uses_fft(size)
     # The FFT's first pass can scale the samples as it gathers them, unless they need more than that.
-    conditioned = op.windowed or op.centred or not fft
+    history = 0 if op.envelope is None else len(op.envelope) - 1
+    conditioned = op.windowed or op.centred or history > 0 or not fft
     tables, calls = fft_parts(size, 1 if conditioned else channels, isa) if fft else ({}, {})
-    calls["span"] = _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels)
-    calls["bit_length"] = bit_length_routine(isa)
+    calls |= _scaling_routines(channels, isa)
+    if op.envelope is not None:
+        tables["taps"] = fixed_point.fixed(op.envelope[: history // 2 + 1], fixed_point.ENVELOPE_BITS).astype(np.int32)
     if op.windowed:
         tables["window"] = fixed_point.window_table(np.hanning(size)).astype(np.int32)
     if op.spectrum and not fft:
@@ -38,12 +40,28 @@ def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
             calls["bands"] = _tuned("band_magnitudes", isa, shift=shift, unroll=unroll)
         if op.first + op.width * op.count > op.end:
             calls["last_band"] = _tuned("band_magnitudes", isa, shift=shift, unroll=1)
-    parameters = {"fft": fft, "conditioned": conditioned, "size": size, "channels": channels}
-    scratch_words = size * conditioned + (size + 1) * op.spectrum
-    needs_product = op.windowed or op.centred or op.spectrum
+    parameters = {"fft": fft, "conditioned": conditioned, "size": size, "channels": channels, "history": history}
+    scratch_words = history + size * conditioned + (size + 1) * op.spectrum
+    needs_product = op.windowed or op.centred or op.spectrum or history > 0
     return Kernel(
         "front_end/bands.c.j2", parameters, tables, calls | (multiply if needs_product else {}), 4 * scratch_words
     )
+
+
+def _scaling_routines(channels: int, isa: Isa) -> dict[str, Routine]:
+    span = _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels)
+    return {"span": span, "bit_length": bit_length_routine(isa)}
+
+
+def lower_moments(node: Node, op: ir.Moments, context: Context) -> Kernel:
+    size, channels = node.source.tensor.shape
+    calls = _scaling_routines(channels, context.isa) | {"high_product": high_product_routine(context.isa)}
+    parameters = {"kept_bits": fixed_moments.KEPT_BITS, "square_drop": fixed_moments.SQUARE_DROP}
+    return Kernel("front_end/moments.c.j2", parameters, {}, calls, 4 * size)
+
+
+def lower_shape_levels(node: Node, op: ir.ShapeLevels, context: Context) -> Kernel:
+    return Kernel("front_end/shape_levels.c.j2")
 
 
 def fft_parts(size: int, stride: int, isa: Isa) -> tuple[dict[str, Array], dict[str, Routine]]:

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from feature_extraction.spec import FeatureSpec
+from feature_extraction.spec import FeatureSpec, Step
 from modelzoo.catalogue import known_name, model_definitions
 from modelzoo.data.patterns import compile_pattern
 from modelzoo.errors import UserError
@@ -151,6 +151,7 @@ class Training(Section):
     feature_noise: NonNegativeFloat = 0
     time_mask: Fraction = 0
     frequency_mask: Fraction = 0
+    gain_db: float = Field(0, ge=0, le=60)
     time_shift: bool = False
     mixstyle_probability: Fraction = 0
     num_gpus: NonNegativeInt = 1
@@ -209,6 +210,8 @@ class Config(Section):
             raise ValueError(f"training.model_name: {self.common.task_type} needs one of {', '.join(fitting)}")
         if self.classifies and (self.dataset.validation_anomalies or self.testing.threshold_k is not None):
             raise ValueError("dataset.validation_anomalies and testing.threshold_k are for anomaly detection only")
+        if self.training.gain_db and not self.features.has(Step.LOG_DB):
+            raise ValueError("training.gain_db needs LOG_DB in feat_ext_transform")
         if not self.classifies and {*self.dataset.labels.values()} - {"Normal", "Anomaly"}:
             raise ValueError("dataset.labels: for anomaly detection, each must be 'Normal' or 'Anomaly'")
         return self

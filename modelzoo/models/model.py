@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import onnx
 
 from codegen.ir import Array
+from feature_extraction.spec import FeatureSpec
 from modelzoo.config.schema import Training
 from modelzoo.models.graph import Entry
 from modelzoo.reporter import Reporter
@@ -27,7 +28,7 @@ class Lesson:
     train: Array  # standardised windows; for a detector, healthy ones
     val: Array
     labels: Labels | None  # for a classifier
-    parts: tuple[int, int, int]  # a window as (channels, frames, features)
+    spec: FeatureSpec
     entry: Entry
     settings: Training
     folders: list[Path]  # of the float stage and, for int8, of the quantized one

@@ -9,7 +9,7 @@ from torch import Tensor
 MIXSTYLE_ALPHA = 0.1  # of the beta distribution: most mixtures are nearly all of one side
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Augmentation:
     parts: tuple[int, int, int]  # a window as (channels, frames, features)
     noise: float  # in deviations of each feature
@@ -17,14 +17,24 @@ class Augmentation:
     frequency_mask: float  # likewise, of the features
     time_shift: bool = False  # rotates the frames
     mixstyle_probability: float = 0
+    gain: Tensor | None = None  # what the largest gain adds to a window
 
-    def apply(self, windows: Tensor, generator: torch.Generator) -> Tensor:
-        if not (self.noise or self.time_mask or self.frequency_mask or self.time_shift):
+    def vary(self, windows: Tensor, generator: torch.Generator) -> Tensor:
+        """To other windows that the machine could have given."""
+        if self.gain is not None:
+            shares = 2 * torch.rand(len(windows), 1, 1, 1, generator=generator) - 1
+            windows = windows + (shares * self.gain).to(windows.device)
+        if not self.time_shift:
             return windows
         x = windows.reshape(-1, *self.parts)
-        if self.time_shift:
-            frames = torch.arange(x.shape[2]) + torch.randint(x.shape[2], (len(x), 1, 1), generator=generator)
-            x = x.take_along_dim((frames % x.shape[2])[..., None].to(x.device), dim=2)
+        frames = torch.arange(x.shape[2]) + torch.randint(x.shape[2], (len(x), 1, 1), generator=generator)
+        return x.take_along_dim((frames % x.shape[2])[..., None].to(x.device), dim=2).reshape(windows.shape)
+
+    def corrupt(self, windows: Tensor, generator: torch.Generator) -> Tensor:
+        """An autoencoder has to undo these."""
+        if not (self.noise or self.time_mask or self.frequency_mask):
+            return windows
+        x = windows.reshape(-1, *self.parts)
         if self.noise:
             x = x + self.noise * torch.randn(x.shape, generator=generator).to(x.device)
         for axis, share in ((2, self.time_mask), (3, self.frequency_mask)):

@@ -38,9 +38,10 @@ class Examples:
         """With `generator`, the network sees augmented windows."""
         x = seen = _channels_last(self.windows[chosen])
         if generator and self.augmentation:
+            x = seen = self.augmentation.vary(x, generator)
             if self.labels is not None and self.groups is not None:
                 seen = self.augmentation.mix_styles(seen, self.labels[chosen], self.groups[chosen], generator)
-            seen = _channels_last(self.augmentation.apply(seen, generator))
+            seen = _channels_last(self.augmentation.corrupt(seen, generator))
         if self.labels is None:
             return functional.mse_loss(network(seen), x)
         labels = self.labels[chosen]

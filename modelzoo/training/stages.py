@@ -11,6 +11,7 @@ from torch import nn
 
 from codegen.calibration import calibrate
 from codegen.ir import Array, Graph
+from feature_extraction.frames import gain_response
 from modelzoo.config.schema import Training
 from modelzoo.models.classifier import Classifier
 from modelzoo.models.layers import Layer, LayerWeights, count_macs
@@ -68,9 +69,17 @@ def train_classifier(model: Classifier, lesson: Lesson, reporter: Reporter) -> l
 def _examples(lesson: Lesson, device: torch.device) -> list[Examples]:
     """For training and validation. Balanced, each class weighs the same in the loss."""
     settings, labels = lesson.settings, lesson.labels
+    gain = None
+    if settings.gain_db:
+        gain = torch.tensor(settings.gain_db * gain_response(lesson.spec) / lesson.entry.deviation, dtype=torch.float32)
     masks = settings.time_mask, settings.frequency_mask
     augmentation = Augmentation(
-        lesson.parts, settings.feature_noise, *masks, settings.time_shift, settings.mixstyle_probability
+        lesson.spec.window_parts,
+        settings.feature_noise,
+        *masks,
+        settings.time_shift,
+        settings.mixstyle_probability,
+        gain,
     )
 
     def examples(windows: Array, classes: Array | None = None, groups: Array | None = None) -> Examples:

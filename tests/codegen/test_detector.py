@@ -53,6 +53,9 @@ CHAINS = {
     "PCEN statistics": preset(
         "MFE", feat_ext_transform=["MEL", "PCEN", "STATISTICS"], num_frame_concat=6, frame_skip=4
     ),
+    "moments": preset("Vibration", variables=3, frame_size=100, feature_size_per_frame=5),
+    "envelope": preset("Envelope", variables=2, frame_size=128, feature_size_per_frame=8),
+    "windowed envelope": FeatureSpec(feat_ext_transform=["ENVELOPE", "WINDOWING", "RAW_FE"], frame_size=20),
     "log-mel": preset("LogMel_64x126", num_frame_concat=3, frame_skip=2),
     "decimated with gaps": FeatureSpec(
         data_proc_transforms=["SimpleWindow", "Downsample"], frame_size=10, stride_size=1.5, sampling_rate=3, scale=4

@@ -6,10 +6,12 @@ import soundfile
 import torch
 
 import modelzoo
+from feature_extraction.frames import gain_response
 from modelzoo.catalogue import example_folders
 from modelzoo.training.augmentation import Augmentation
 from modelzoo.training.factored import Factored, machines_of
 from modelzoo.training.loop import Examples, Stage, learning_rate
+from tests.detectors import preset
 
 
 def test_a_plateau_halves_the_rate_after_three_epochs_without_gain():
@@ -20,7 +22,7 @@ def test_a_plateau_halves_the_rate_after_three_epochs_without_gain():
 
 @pytest.mark.parametrize(("shares", "axis", "longest"), [((0.5, 0), 2, 4), ((0, 0.25), 3, 5)])
 def test_a_mask_is_one_run_of_whole_frames_or_features(shares, axis, longest):
-    masked = Augmentation((2, 8, 20), 0, *shares).apply(torch.ones(300, 2, 160, 1), torch.Generator().manual_seed(0))
+    masked = Augmentation((2, 8, 20), 0, *shares).corrupt(torch.ones(300, 2, 160, 1), torch.Generator().manual_seed(0))
     lines = masked.reshape(300, 2, 8, 20).movedim(axis, 1).flatten(2)
     kept = lines.mean(dim=2)
     assert set(kept.unique().tolist()) == {0, 1} and (kept == 0).any(dim=0).all()
@@ -36,14 +38,14 @@ def test_only_training_sees_noise_and_the_target_stays_clean():
 
 
 def test_a_spent_time_budget_ends_each_stage_after_one_epoch(small_config, tmp_path):
-    settings = {"training.time_budget_seconds": 1e-9, "compilation.enable": False}
+    settings = {"training.time_budget_seconds": 1e-9, "training.gain_db": 3, "compilation.enable": False}
     stages = modelzoo.run(small_config, tmp_path, settings, quiet=True).results["training"]
     assert [len(each["val_loss"]) for each in stages.values()] == [2, 2]
 
 
 def test_a_shift_rotates_whole_frames():
     ramp = torch.arange(6.0).repeat_interleave(4).reshape(1, 1, 24, 1).repeat(99, 1, 1, 1)
-    shifted = Augmentation((1, 6, 4), 0, 0, 0, True).apply(ramp, torch.Generator().manual_seed(0)).reshape(99, 24)
+    shifted = Augmentation((1, 6, 4), 0, 0, 0, True).vary(ramp, torch.Generator().manual_seed(0)).reshape(99, 24)
     assert set(map(tuple, shifted.tolist())) == {tuple(ramp[0].roll(4 * by).ravel().tolist()) for by in range(6)}
 
 
@@ -90,3 +92,17 @@ def test_the_machine_sound_example_runs_on_stand_in_sounds(tmp_path):
     )
     assert len({each["name"].split("/")[1] for each in run.results["recordings"]}) == 1
     assert modelzoo.bench(run.folder)["portenta-h7"]["layers"][-1]["shape"][-1] == 4
+
+
+def test_gain_moves_levels_and_nothing_else():
+    np.testing.assert_allclose(gain_response(preset("Vibration")).ravel(), [1] * 18 + [0, 0], atol=1e-6)
+    np.testing.assert_allclose(gain_response(preset("MFCC")), 0, atol=1e-4)
+    plain = preset("MFCC", feat_ext_transform=["MEL", "LOG_DB", "DCT", "STATISTICS"])
+    np.testing.assert_allclose(gain_response(plain).ravel(), [40**0.5] + [0] * 119, atol=1e-4)
+
+
+def test_an_autoencoders_target_follows_gain_and_shift():
+    augmentation, generator = Augmentation((1, 4, 5), 0, 0, 0, True, 0, torch.ones(1, 20, 1)), torch.Generator()
+    examples = Examples(torch.arange(200.0).reshape(10, 1, 20, 1), augmentation=augmentation)
+    assert examples.loss(torch.nn.Identity(), torch.arange(10), generator) == 0
+    assert 0 < augmentation.vary(torch.zeros(10, 1, 20, 1), generator).abs().max() <= 1
