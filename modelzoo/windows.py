@@ -93,7 +93,7 @@ def check_splits(windows: dict[str, Windows], classes: tuple[str, ...], channels
             if counts[label] < least:
                 raise UserError(
                     f"the split leaves too few {label} windows for {SPLIT_NAMES[name]}. Add recordings or groups, "
-                    "change dataset.split_factor, or try the other dataset.split_type."
+                    "change dataset.split_factor, or, without groups, try the other dataset.split_type."
                 )
     if testing and not classes and not windows["test"].anomalous.any():
         raise UserError(

@@ -18,8 +18,8 @@ def read_audio(path: Path, name: str, spec: FeatureSpec) -> Table:
         with path.open("rb") as stream, soundfile.SoundFile(stream) as sound:
             if spec.sampling_rate == UNKNOWN_RATE:
                 raise UserError(
-                    f"{name} is audio at {sound.samplerate:,} Hz. Set data_processing_feature_extraction.sampling_rate "
-                    "to the rate of the device's microphone."
+                    f"{name} is audio at {sound.samplerate:,} Hz, but the run has no rate to bring it to. Train with "
+                    "data_processing_feature_extraction.sampling_rate set to that of the device's microphone."
                 )
             if sound.frames * sound.channels * max(1, spec.sampling_rate / sound.samplerate) > MOST_SAMPLES:
                 raise UserError(f"{name} has over {MOST_SAMPLES:,} samples. Cut it into shorter files.")

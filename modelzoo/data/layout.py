@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from modelzoo.config.schema import Dataset
 from modelzoo.data.patterns import match_path
@@ -74,9 +74,21 @@ def find_recordings(root: Path, settings: Dataset, reporter: Reporter, classifie
             f"there are no {missing} ({', '.join(RECORDING_SUFFIXES[:-1])}) at {looked_for}. The dataset "
             f"holds {some_of(names) or 'no files'}. dataset.path_pattern describes other layouts."
         )
+    if classifies and not (settings.path_pattern or in_classes):
+        _refuse_nested_classes(recordings)
     if left_out:
         reporter.warn(f"these files fit no pattern or are of an unknown type, and are not used: {some_of(left_out)}.")
     return recordings
+
+
+def _refuse_nested_classes(recordings: list[Recording]) -> None:
+    """In good/day1/a.csv and in day1/good/a.csv, nothing says which folder is the class."""
+    paths = [PurePosixPath(each.name) for each in recordings if not each.extra]
+    if len({path.parent.parent for path in paths}) > 1:
+        raise UserError(
+            f"it is unclear which folder of {max(paths, key=lambda path: len(path.parts))} names the class. Say so "
+            'with dataset.path_pattern, as in "{label}/{group}/*", or put the class folders in one named classes.'
+        )
 
 
 def visible_files(root: Path) -> list[str]:

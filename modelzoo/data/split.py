@@ -57,7 +57,8 @@ def _dealing_order(recordings: list[Recording], settings: Dataset) -> dict[tuple
         units[recording.group or recording.name].append(recording)
     strata: dict[tuple[str, ...], list[list[Recording]]] = defaultdict(list)
     for unit in units.values():
-        strata[unit[0].stratum].append(unit)
+        # Groups that hold a rarer class are shared out among themselves.
+        strata[*unit[0].stratum, *sorted({each.label for each in unit} - {unit[0].label})].append(unit)
     if settings.split_order == "name":
         return strata
     rng = np.random.default_rng(settings.split_seed)
@@ -90,29 +91,33 @@ def _validation_anomalies(anomalies: list[Recording], settings: Dataset) -> set[
 
 
 def _listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Recording, str] | None:
-    """From TI's three lists in `annotations/`, beside `classes/`."""
+    """From TI's three lists in `annotations/`, beside `classes/` or beside the class folders."""
     first = recordings[0]
-    classes = [folder for folder in first.path.parents[: first.name.count("/") + 1] if folder.name.lower() == "classes"]
-    lists = _annotation_lists(classes[-1].parent) if classes else {}
+    folders = first.path.parents[: first.name.count("/") + 1]
+    root, lists = next(((each, found) for each in folders if (found := _annotation_lists(each))), (folders[0], {}))
+    base = next((each for each in folders if each.parent == root and each.name.lower() == "classes"), root)
     if len(lists) < len(SPLITS):
         if lists:
             reporter.warn(
                 "annotations/ lacks a train, val or test list, so its lists are ignored and the split is new."
             )
         return None
-    by_name = {
-        each.path.relative_to(classes[-1]).as_posix().lower(): each
-        for each in recordings
-        if classes[-1] in each.path.parents
-    }
+    by_name = {each.path.relative_to(base).as_posix().lower(): each for each in recordings if base in each.path.parents}
     places: dict[Recording, str] = {}
     for split, path in lists.items():
         for line in filter(None, map(str.strip, read_lines(path))):
             recording = by_name.get(PurePosixPath(line.replace("\\", "/")).as_posix().lower())
             if recording is None:
-                raise UserError(f"annotations/{path.name} lists {line}, which is not a recording under classes/.")
+                raise UserError(f"annotations/{path.name} lists {line}, which is not a recording under {base.name}/.")
             if places.setdefault(recording, split) != split:
                 raise UserError(f"annotations/ lists {line} for both {places[recording]} and {split}. Keep one.")
+    groups: dict[str, str] = {}
+    for each, split in places.items():
+        if each.group and not each.anomalous and groups.setdefault(each.group, split) != split:
+            raise UserError(
+                f"annotations/ puts the group {each.group} in both {groups[each.group]} and {split}, which would "
+                "flatter the result. Mend or remove the lists."
+            )
     if moved := [each.name for each, split in places.items() if each.anomalous and split != "test"]:
         reporter.warn(f"anomalies are never trained on, so the lists do not place these files: {some_of(moved)}.")
     if unlisted := [

@@ -48,7 +48,10 @@ def _write(writer: Builder, node: Node, name: str, inputs: list[Any]) -> Any:
         case ir.Conv() | ir.Pool():
             planes = _slide(writer, node, op, name, writer.add("Transpose", f"{name}.in", *inputs, perm=TO_NCHW))
             return writer.add("Transpose", f"{name}.out", _clip(writer, name, planes, op.bounds), perm=TO_NHWC)
-    raise CompileError(f"{node.origin} cannot be part of a trained classifier")
+    raise CompileError(
+        f"the {type(op).__name__} operator at {node.origin} cannot be trained in int8. A classifier "
+        "must return logits, and use only the operators in docs/models.md."
+    )
 
 
 def _slide(writer: Builder, node: Node, op: ir.Conv | ir.Pool, name: str, planes: str) -> str:

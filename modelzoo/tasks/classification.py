@@ -15,6 +15,8 @@ from modelzoo.golden_signals import class_signals
 from modelzoo.tasks.trial import Outcome, Trial
 from modelzoo.windows import Windows
 
+UNDERTRAINED_GAP = 0.1
+
 
 def class_metrics(truth: Array, decided: Array, classes: Sequence[str]) -> dict[str, Any]:
     every = np.arange(len(classes))
@@ -46,6 +48,11 @@ def assess_classifier(trial: Trial) -> Outcome:
         return device, {name: class_metrics(split.labels(classes), each, classes) for name, each in decided.items()}
 
     device, validation = judge(windows["val"])
+    if validation["float"]["balanced_accuracy"] < validation["baseline"]["balanced_accuracy"] - UNDERTRAINED_GAP:
+        trial.reporter.warn(
+            "on validation data the network is far behind a linear discriminant. More training_epochs, a higher "
+            "learning_rate or optimizer: adam may teach it more."
+        )
     signals = class_signals(detector, windows["val"], probabilities(device, detector))
     figures: dict[str, bytes] = {}
     results = {"baseline": {"name": "linear discriminant", "macs": baseline.macs}, "validation": validation}

@@ -173,6 +173,9 @@ def classifier_sizes(model: Classifier) -> tuple[int, int]:
 
 def to_graph(network: nn.Module, model: Classifier) -> Graph:
     stored = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # the newer exporter takes seconds, and another package
-        torch.onnx.export(network.cpu().eval(), (_one_window(model),), stored, dynamo=False, opset_version=17)  # type: ignore[arg-type]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the newer exporter takes seconds, and another package
+            torch.onnx.export(network.cpu().eval(), (_one_window(model),), stored, dynamo=False, opset_version=17)  # type: ignore[arg-type]
+    except RuntimeError as error:
+        raise UserError(f"torch cannot export the model: {str(error).splitlines()[0][:200]}") from error
     return simplify(import_onnx(onnx.load_from_string(stored.getvalue())))

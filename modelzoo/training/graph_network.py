@@ -66,6 +66,8 @@ class GraphNetwork(nn.Module):
             case ir.Clip():
                 return x.clamp(*op.bounds)
             case ir.Unary() if op.function in PLAIN_FUNCTIONS:
+                if op.function in ("log", "sqrt"):  # rounding gives exact zeros, where their slope is infinite
+                    x = x.clamp(min=1e-20)
                 result: Tensor = getattr(torch, op.function)(x)
                 return result
             case ir.Binary() if op.kind in OPERATORS:

@@ -142,7 +142,7 @@ def test_the_figures_of_a_poor_model_are_those_of_its_onnx_file(config, tmp_path
         decided += onnx_scores(model, features.astype("f4")).argmax(axis=1).tolist()
         truth += [sorted(HUMS).index(each["label"])] * len(features)
     assert run.results["metrics"]["float"]["macro_f1"] == pytest.approx(f1_score(truth, decided, average="macro"))
-    assert run.results["metrics"]["float"]["macro_f1"] < 0.9
+    assert run.results["metrics"]["float"]["macro_f1"] < 0.9 and "far behind" in run.results["warnings"][0]
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ class Net(nn.Module):
 
     def forward(self, x):
         x = self.first(x.flatten(1)).tanh()
-        return self.last(x + self.second(x).relu())
+        return self.last(x + self.second(x).relu().sqrt())
 
 def build(window_shape, classes):
     return Net(window_shape[0] * window_shape[1], classes)
@@ -211,6 +211,8 @@ def test_a_users_module_is_trained_and_deployed_or_its_fault_named(config, tmp_p
         ("def build", "def make", "must define build"),
         ("(16, classes)", "(16, 9)", "logits for each window"),
         (".tanh()", ".cumsum(1)", "CumSum"),
+        (".tanh()", ".softmax(1)", "must return logits"),
+        (".tanh()", ".erfinv()", "torch cannot export"),
     ):
         with pytest.raises(modelzoo.UserError, match=message):
             run(RESIDUAL.replace(old, new), "bad")

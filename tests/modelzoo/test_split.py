@@ -12,12 +12,14 @@ from modelzoo.reporter import Reporter
 TI_FILES = [*(f"classes/Normal/{n}.csv" for n in range(20)), *(f"classes/Anomaly/{n}.csv" for n in range(5))]
 
 
-def split(folder, files, rows=1000, **keys):
+def split(folder, files, rows=1000, classifies=False, **keys):
     for name in files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     settings, reporter = Dataset(input_data_path=str(folder), **keys), Reporter(quiet=True)
-    return split_recordings(dict.fromkeys(find_recordings(folder, settings, reporter), rows), settings, reporter)
+    return split_recordings(
+        dict.fromkeys(find_recordings(folder, settings, reporter, classifies), rows), settings, reporter
+    )
 
 
 def names(splits, *which):
@@ -119,3 +121,31 @@ def test_validation_takes_whole_anomalous_groups_and_leaves_the_healthy_split_al
 def test_a_share_of_anomalies_that_moves_none_is_refused(tmp_path):
     with pytest.raises(UserError, match="less than one whole recording"):
         split(tmp_path, TI_FILES, validation_anomalies=0.1)
+
+
+def test_nested_class_folders_are_refused_until_a_pattern_says_which(tmp_path):
+    files = [f"{label}/day{day}/{n}.csv" for label in ("good", "worn") for day in (1, 2) for n in range(5)]
+    with pytest.raises(UserError, match=r"unclear which folder of good/day1/0\.csv names the class"):
+        split(tmp_path, files, classifies=True)
+    splits = split(tmp_path, files, classifies=True, path_pattern="{label}/day*/*")
+    assert Counter(each.recording.label for each in splits["train"]) == {"good": 6, "worn": 6}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_groups_with_a_rarer_class_reach_every_split(seed, tmp_path):
+    files = [f"{label}/{unit}.csv" for label, units in (("good", 10), ("worn", 5)) for unit in range(units)]
+    splits = split(tmp_path, files, classifies=True, path_pattern="{label}/{group}.csv", split_seed=seed)
+    assert [sum("worn" in each for each in names(splits, name)) for name in SPLITS] == [3, 1, 1]
+    assert sum(len({each.recording.group for each in splits[name]}) for name in SPLITS) == 10
+
+
+def test_lists_hold_without_a_classes_folder_unless_they_divide_a_group(tmp_path):
+    listed = {name: [f"a/{n}_x.csv", f"b/{n}_x.csv"] for n, name in enumerate(SPLITS[::-1])}
+    (tmp_path / "annotations").mkdir()
+    for name, files in listed.items():
+        (tmp_path / "annotations" / f"{name}_list.txt").write_text("\n".join(files))
+    files = [each for files in listed.values() for each in files]
+    splits = split(tmp_path, files, classifies=True)
+    assert {name: names(splits, name) for name in SPLITS} == listed
+    with pytest.raises(UserError, match="puts the group x in both"):
+        split(tmp_path, files, classifies=True, path_pattern="{label}/*_{group}.csv")
