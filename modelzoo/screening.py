@@ -6,7 +6,8 @@ import numpy as np
 
 from codegen.front_end import choose_sample_scale
 from codegen.ir import Array
-from feature_extraction.spec import FeatureSpec
+from feature_extraction.frames import split_frames, window_frames
+from feature_extraction.spec import FeatureSpec, Step
 from modelzoo.errors import UserError
 from modelzoo.reporter import Reporter
 from modelzoo.standardisation import by_frame, silence_level
@@ -43,7 +44,7 @@ def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], 
     }
     silence = silence_level(windows["train"].features[usable["train"]], spec)
     for name, kept in usable.items():
-        silent = by_frame(windows[name].features, spec)[..., : spec.band_count].max(axis=3).min(axis=2) < silence
+        silent = _silent(windows[name], silence, spec)
         flat, channel = silent.any(axis=1) & ~windows[name].anomalous, channels[silent.sum(axis=0).argmax()]
         kept &= ~flat
         if kept.sum() < min(2, (~windows[name].anomalous).sum()):
@@ -57,6 +58,15 @@ def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], 
             )
 
     return Screening(usable, _sample_scale(training, np.abs(centre) + reach))
+
+
+def _silent(split: Windows, silence: Array, spec: FeatureSpec) -> Array:
+    """(windows, channels): whether any frame is flat."""
+    if not spec.has(Step.MEL):
+        return np.asarray(by_frame(split.features, spec)[..., : spec.band_count].max(axis=3).min(axis=2) < silence)
+    # Mel levels have a floor, and statistics hide single frames, so only the samples show it.
+    flat = (np.ptp(split_frames(spec, rows), axis=-1, keepdims=True) == 0 for rows in split.samples)
+    return np.concatenate([window_frames(spec, each).any(axis=(2, 3)) for each in flat])
 
 
 def _sample_scale(training: list[Array], highest: Array) -> Array:

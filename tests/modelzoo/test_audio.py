@@ -45,3 +45,17 @@ def test_bad_files_are_named(tmp_path):
     for name, message in (("text", "cannot be read as audio"), ("empty", "holds no samples"), ("slow", "has over")):
         with pytest.raises(modelzoo.UserError, match=f"{name}.wav {message}"):
             read(tmp_path / f"{name}.wav")
+
+
+def test_silent_clips_do_not_reach_a_detectors_scales(small_config, tmp_path):
+    (tmp_path / "Normal").mkdir()
+    for index in range(10):
+        sound = np.random.default_rng(index).normal(0, 0.1, 16000) * (index != 2)
+        soundfile.write(tmp_path / "Normal" / f"{index}.wav", sound, 16000)
+    features = {"feature_extraction_name": "MFE", "variables": 1, "sampling_rate": 16000, "num_frame_concat": 48}
+    settings = {f"data_processing_feature_extraction.{key}": value for key, value in features.items()}
+    settings |= {"dataset.input_data_path": tmp_path, "dataset.split_order": "name"}
+    settings |= {"training.model_name": "Mahalanobis", "testing.enable": False, "compilation.enable": False}
+    results = modelzoo.run(small_config, tmp_path.with_name(f"{tmp_path.name}-run"), settings, quiet=True).results
+    assert "flat in 2 training windows, now left out: Normal/2.wav" in results["warnings"][0]
+    assert np.max(results["model"]["input"]["deviation"]) < 3  # decibels
