@@ -64,6 +64,10 @@ class Detector:
         units = self.threshold / self.score_unit
         return min(math.floor(units), 2**31 - 1) if self.window.quant else float(np.float32(units))
 
+    def real_scores(self, scores: Array) -> Array:
+        """The device's scores as mean squared errors, or as logits."""
+        return np.asarray(scores.astype(np.float64) * self.score_unit)
+
     def decide(self, score: Array) -> int:
         """The first of the likeliest classes, or whether the window is an anomaly."""
         return int(score.argmax() if self.classes else score > self.device_threshold)
@@ -104,7 +108,8 @@ def build_detector(
     spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, network: Graph, scoring: Scoring, source: str
 ) -> Detector:
     """`network` takes a standardised float window."""
-    candidates = [_scorer(simplify(network), scoring, layout) for layout in (CHANNELS_LAST, None)]
+    network = simplify(network)
+    candidates = [_scorer(network, scoring, layout) for layout in (CHANNELS_LAST, None)]
     scorer = min(candidates, key=lambda graph: sum(isinstance(node.op, ir.Copy) for node in graph.nodes))
     window = scorer.inputs[0].tensor
     interleaved = window.layout == CHANNELS_LAST and spec.stacking == "2D1"

@@ -145,7 +145,7 @@ def _build(
     results["golden_vectors"] = [
         {
             "name": each.name,
-            "score": (each.score.astype(float) * detector.score_unit).tolist(),
+            "score": detector.real_scores(each.score).tolist(),
             "decision": each.decision,
         }
         for each in vectors

@@ -35,6 +35,10 @@ class Windows:
     def anomalous(self) -> Array:
         return np.array([segment.recording.anomalous for segment in self.segments], bool)[self.owner]
 
+    @property
+    def label_names(self) -> Array:
+        return np.array([segment.recording.label for segment in self.segments], str)[self.owner]
+
     def labels(self, classes: tuple[str, ...]) -> Array:
         return np.array([classes.index(segment.recording.label) for segment in self.segments], np.int64)[self.owner]
 
@@ -88,7 +92,7 @@ def _windows(segments: list[Segment], samples: Samples, spec: FeatureSpec) -> Wi
 
 def check_splits(windows: dict[str, Windows], classes: tuple[str, ...], channels: list[str], testing: bool) -> None:
     for name, least in (("train", 2), ("val", 1), ("test", testing)):
-        counts = Counter(windows[name].segments[owner].recording.label for owner in windows[name].owner)
+        counts = Counter(windows[name].label_names.tolist())
         for label in classes or (NORMAL,):
             if counts[label] < least:
                 raise UserError(

@@ -51,7 +51,7 @@ def calibrate(
 ) -> Calibration:
     """Sees no test data."""
     host = host_detector(detector, folder / "unset")
-    scores = {name: _mean_squared(device_results(host, detector, windows[name]), detector) for name in live}
+    scores = {name: detector.real_scores(device_results(host, detector, windows[name])["score"]) for name in live}
     train, val = (scores[name][live[name]] for name in ("train", "val"))
     threshold = choose_threshold(train, val, settings)
     if settings.threshold_k is None and 0 < settings.false_alarm_rate * len(val) < 1:
@@ -91,7 +91,7 @@ def evaluate(
 ) -> Evaluation:
     test, extra, detector = windows["test"], windows["extra"], calibration.detector
     results = device_results(calibration.host, detector, test)
-    scores, flagged = {"deployed": _mean_squared(results, detector)}, {"deployed": results["decision"]}
+    scores, flagged = {"deployed": detector.real_scores(results["score"])}, {"deployed": results["decision"]}
     for name, reference in references.items():
         train, val = (reference(windows[split].features)[live[split]] for split in ("train", "val"))
         scores[name] = reference(test.features)
@@ -104,7 +104,7 @@ def evaluate(
                 f"{metrics['float'][key]:.3f}."
             )
 
-    labels = np.array([segment.recording.label for segment in extra.segments], str)[extra.owner]
+    labels = extra.label_names
     alarms = device_results(calibration.host, detector, extra)["decision"]
     extra_sets = {
         str(name): {"windows": int((labels == name).sum()), "flagged": float(alarms[labels == name].mean())}
@@ -116,7 +116,3 @@ def evaluate(
         for segment, count, hit in zip(test.segments, counts, hits, strict=True)
     ]
     return Evaluation(test.anomalous, scores, metrics, extra_sets, recordings)
-
-
-def _mean_squared(results: Array, detector: Detector) -> Array:
-    return np.asarray(results["score"].astype(np.float64) * detector.score_unit)

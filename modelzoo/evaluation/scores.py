@@ -34,4 +34,4 @@ def device_results(host: Machine, detector: Detector, windows: Windows) -> Array
 
 def probabilities(results: Array, detector: Detector) -> Array:
     """Of a classifier's results."""
-    return np.asarray(softmax(results["score"].astype(np.float64) * detector.score_unit, axis=1))
+    return np.asarray(softmax(detector.real_scores(results["score"]), axis=1))

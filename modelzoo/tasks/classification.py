@@ -62,7 +62,7 @@ def assess_classifier(trial: Trial) -> Outcome:
             trial.reporter.warn(f"the deployed accuracy is {100 * loss:.1f} points below the float model's.")
         tested, figures = _by_recording(trial, device, metrics["deployed"])
         extra = windows["extra"]
-        sets = np.array([segment.recording.label for segment in extra.segments], str)[extra.owner]
+        sets = extra.label_names
         decided = device_results(host, detector, extra)["decision"]
         extra_sets = {
             str(name): {label: float(np.mean(decided[sets == name] == at)) for at, label in enumerate(classes)}
