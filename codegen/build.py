@@ -209,7 +209,7 @@ def convolve_transposed(node: Node, op: ir.Conv, lengths: Sequence[int], origin:
     phased = replace(pick_filters(op, phases), weights=weights, strides=(1, 1), dilations=(1, 1), pads=pads)
     node = convolve(node, phased, origin, **changes)
     batch, rows, columns, _ = node.tensor.shape
-    node = transpose(reshape(node, (batch, rows, columns, op.groups, down, across, -1)), (0, 1, 4, 2, 5, 3, 6))
+    node = transpose(reshape(node, (batch * rows, columns, op.groups, down, across, -1)), (0, 3, 1, 4, 2, 5))
     return take(take(reshape(node, (batch, rows * down, columns * across, filters)), 1, crops[0]), 2, crops[1])
 
 

@@ -30,12 +30,14 @@ def weight_scales(weights: Array, bias: Array, before: float, after: float) -> A
     return np.asarray(np.maximum(np.abs(weights).reshape(len(weights), -1).max(axis=1) / 127, finest), np.float32)
 
 
-def calibrate(graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None = None) -> Graph:
-    """Inputs and outputs stay float. Inputs are rounded by `entry`, if it is given."""
+def calibrate(
+    graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None = None, result: Quant | None = None
+) -> Graph:
+    """Inputs and outputs stay float. They are rounded by `entry` and `result`, where those are given."""
     graph = simplify(graph)
     if any(node.tensor.dtype != ir.FLOAT32 for node in graph.nodes):
         raise CompileError("the model is quantized already, so it cannot be calibrated.")
-    quants, readers = _ranges(graph, samples, entry), defaultdict(list)
+    quants, readers = _quants(graph, samples, entry, result), defaultdict(list)
     for node in graph.nodes:
         for source in node.inputs:
             readers[source].append(node)
@@ -67,25 +69,30 @@ def _is_function(node: Node) -> bool:
     return isinstance(node.op, POINTWISE) and len(pointwise_roots(node)) == 1
 
 
-def _ranges(graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None) -> dict[Node, Quant]:
+def _keeps_scale(node: Node) -> bool:
+    is_maximum = isinstance(node.op, ir.Pool) and node.op.counts is None
+    pads_with_others = isinstance(node.op, ir.Gather) and node.op.fill.any()
+    return (isinstance(node.op, KEEPS_SCALE) and not pads_with_others) or is_maximum
+
+
+def _quants(
+    graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None, result: Quant | None
+) -> dict[Node, Quant]:
     ranges = dict.fromkeys(graph.nodes, (0.0, 0.0))
     for inputs in samples:
         for node, values in trace(graph, inputs).items():
             if not np.isfinite(values).all():
                 raise CompileError(f"on the calibration data, {node.origin} is not finite.")
             ranges[node] = min(ranges[node][0], float(values.min())), max(ranges[node][1], float(values.max()))
+    given = dict.fromkeys(graph.inputs, entry)
+    for node in graph.outputs if result else ():
+        while _keeps_scale(node):
+            node = node.source
+        given[node] = result
     quants: dict[Node, Quant] = {}
     for node in graph.nodes:
-        is_maximum = isinstance(node.op, ir.Pool) and node.op.counts is None
-        pads_with_others = isinstance(node.op, ir.Gather) and node.op.fill.any()
-        keeps = (isinstance(node.op, KEEPS_SCALE) and not pads_with_others) or is_maximum
-        quants[node] = (
-            Quant(1 / 256, -128)
-            if isinstance(node.op, ir.Softmax)
-            else quants[node.source]
-            if keeps
-            else entry
-            if entry and node in graph.inputs
-            else quant_for(*ranges[node])
-        )
+        if isinstance(node.op, ir.Softmax):
+            quants[node] = Quant(1 / 256, -128)
+        else:
+            quants[node] = quants[node.source] if _keeps_scale(node) else given.get(node) or quant_for(*ranges[node])
     return quants

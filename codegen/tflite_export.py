@@ -54,6 +54,8 @@ def _write(writer: TfliteWriter, node: Node, inputs: list[int], output: int) -> 
             writer.operator("LOGISTIC", inputs, [output])
         case ir.Concat():
             writer.operator("CONCATENATION", inputs, [output], "Concatenation", axis=op.axis)
+        case ir.Gather() if op.indices.min() >= 0:
+            writer.operator("GATHER", [*inputs, writer.constant(op.indices.tolist())], [output], "Gather", axis=op.axis)
         case ir.Table() | ir.Clip() | ir.Retag():  # as a gather, whose indices are the stored values plus 128
             wide = Tensor(tensor.shape, ir.INT32)
             stored = writer.operator("CAST", inputs, [writer.tensor(wide)])

@@ -1,33 +1,35 @@
-# A model has an autoencoder's `layers`, a number of `gaussians`, or is a `classifier`.
-# `parameters` are the sizes that a config may change.
-# Batch normalisation and a ReLU follow every convolution and dense layer but the last.
-#   conv: filters, or `input` for as many as the window has channels. `kernel` is 3 and `stride` 1 unless given.
-#   dense: units, as a share of the window's size, rounded down.
-#   resize: `nearest` or `linear`, to the length that entered the layer with the index `like`.
+# A model is an `autoencoder`, a `classifier`, or a number of `gaussians`. `parameters` are the sizes that a config
+# may change. Batch normalisation and a ReLU follow conv, upconv and dense, unless they are `plain`.
+#   conv, max_pool: along the features, and after `picture` along frames and features. `kernel` is 3 and `stride` 1
+#     unless given. mean: over all positions.
+#   dense, linear: units, or with a decimal point a share of the window's size, rounded down.
+#   resize (`nearest` or `linear`), upconv (transposed): to the size that entered the layer with the index `like`.
+#     `input` filters are as many as entered it.
+#   fourier: [cos(Wx), sin(Wx), gelu(Vx + b)]. splines: cubic B-spline edges. radial: Gaussian bases.
 AD_1k:
   description: Smallest convolutional autoencoder
-  layers:
+  autoencoder:
     - {conv: 16, stride: 2}
     - {conv: 8, stride: 2}
     - {conv: 4, stride: 2}
     - {resize: nearest, like: 0}
     - {conv: 8}
     - {conv: 16}
-    - {conv: input}
+    - {conv: input, plain: true}
 AD_4k:
   description: Convolutional autoencoder with a coarse reconstruction
-  layers:
+  autoencoder:
     - {conv: 8, stride: 2}
     - {conv: 16, stride: 2}
     - {conv: 32, stride: 2}
     - {resize: nearest, like: 2}
     - {conv: 16}
     - {conv: 8}
-    - {conv: input}
+    - {conv: input, plain: true}
     - {resize: nearest, like: 0}
 AD_16k:
   description: Convolutional autoencoder that decodes at full length
-  layers:
+  autoencoder:
     - {conv: 8, stride: 2}
     - {conv: 16, stride: 2}
     - {conv: 32, stride: 2}
@@ -36,10 +38,10 @@ AD_16k:
     - {conv: 32}
     - {conv: 16}
     - {conv: 8}
-    - {conv: input}
+    - {conv: input, plain: true}
 AD_17k:
   description: Convolutional autoencoder that doubles its length at each decoder layer
-  layers:
+  autoencoder:
     - {conv: 8, stride: 2}
     - {conv: 16, stride: 2}
     - {conv: 32, stride: 2}
@@ -51,16 +53,29 @@ AD_17k:
     - {resize: linear, like: 1}
     - {conv: 8}
     - {resize: linear, like: 0}
-    - {conv: input}
+    - {conv: input, plain: true}
 AD_Linear:
   description: Dense autoencoder
-  layers:
+  autoencoder:
     - {dense: 0.25}
     - {dense: 0.125}
     - {dense: 0.0625}
     - {dense: 0.125}
     - {dense: 0.25}
-    - {dense: 1}
+    - {linear: 1.0}
+AD_2D_51k:
+  description: Convolutional autoencoder of spectrograms
+  parameters: {latent: 32}
+  autoencoder:
+    - {picture: true}
+    - {conv: 16, stride: 2}
+    - {conv: 32, stride: 2}
+    - {conv: 64, stride: 2}
+    - {conv: latent, kernel: 1, plain: true}
+    - {conv: 64, kernel: 1, plain: true}
+    - {upconv: 32, like: 3}
+    - {upconv: 16, like: 2}
+    - {upconv: input, like: 1, plain: true}
 Mahalanobis:
   description: Distance from one Gaussian, fitted to the mean of a window's frames
   gaussians: 1
@@ -68,10 +83,6 @@ GMM:
   description: Distance from the nearest of several Gaussians, for a machine with several states
   parameters: {components: 4}
   gaussians: components
-
-# A `classifier` ends in as many units as there are `classes`. Batch normalisation and a ReLU follow conv and dense.
-#   conv, max_pool: along the features, and after `picture` along frames and features. mean: over all positions.
-#   fourier: [cos(Wx), sin(Wx), gelu(Vx + b)]. splines: cubic B-spline edges. radial: Gaussian bases.
 MLP:
   description: Classifier with one hidden layer
   parameters: {units: 16}

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from codegen.detector import Scoring
 from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import file_key
 from modelzoo.catalogue import model_definitions
-from modelzoo.models.autoencoder import Autoencoder
-from modelzoo.models.classifier import size_classifier
-from modelzoo.models.layers import size_layers
 from modelzoo.models.mixture import size_mixture
 from modelzoo.models.model import Model
+from modelzoo.models.neural import size_network
 
 
 def size_model(
@@ -18,11 +17,11 @@ def size_model(
 ) -> Model:
     definition = model_definitions()[name]
     sizes = definition.get("parameters", {}) | dict(given) | {"classes": classes}
-    if "classifier" in definition:
-        layers = [{key: sizes.get(value, value) for key, value in entry.items()} for entry in definition["classifier"]]
-        if file:
-            layers[0] |= {"file": str(file), "content": file_key(file)}  # so that an edit is trained anew
-        return size_classifier(name, layers, spec, definition.get("factored", False))
-    if "layers" in definition:
-        return Autoencoder(size_layers(name, spec.window_shape))
-    return size_mixture(name, sizes.get(definition["gaussians"], definition["gaussians"]), spec)
+    if "gaussians" in definition:
+        return size_mixture(name, sizes.get(definition["gaussians"], definition["gaussians"]), spec)
+    scoring = Scoring.CLASSES if "classifier" in definition else Scoring.RECONSTRUCTION
+    listed = definition.get("classifier") or definition["autoencoder"]
+    layers = [{key: sizes.get(value, value) for key, value in entry.items()} for entry in listed]
+    if file:
+        layers[0] |= {"file": str(file), "content": file_key(file)}  # so that an edit is trained anew
+    return size_network(name, layers, scoring, spec, definition.get("factored", False))

@@ -1,4 +1,4 @@
-"""A calibrated IR graph as a torch module, so that any classifier gets quantization-aware training from one place."""
+"""A calibrated IR graph as a torch module, so that any network gets quantization-aware training from one place."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,6 +27,12 @@ def _rounded(steps: Tensor, low: int, high: int) -> Tensor:
     """The gradient passes straight through, except where it saturates."""
     steps = steps.clamp(low, high)
     return steps + (steps.round() - steps).detach()
+
+
+def _resized(x: Tensor, rows: ir.Sampling) -> Tensor:
+    """Along the length of (..., length, 1, channels)."""
+    places = np.abs((rows.low + rows.fraction)[:, None] - np.arange(x.shape[-3]))
+    return (x.new_tensor((1 - places).clip(0)) @ x.squeeze(-2)).unsqueeze(-2)
 
 
 class GraphNetwork(nn.Module):
@@ -63,6 +69,10 @@ class GraphNetwork(nn.Module):
                 return x.permute(0, *(axis + 1 for axis in op.axes))
             case ir.Concat():
                 return torch.cat([x, *others], op.axis + 1)
+            case ir.Gather():
+                return x.index_select(op.axis + 1, torch.tensor(op.indices, device=x.device))
+            case ir.Resize():
+                return _resized(x, op.rows)
             case ir.Clip():
                 return x.clamp(*op.bounds)
             case ir.Unary() if op.function in PLAIN_FUNCTIONS:
@@ -73,6 +83,8 @@ class GraphNetwork(nn.Module):
             case ir.Binary() if op.kind in OPERATORS:
                 return OPERATORS[op.kind](x, *others).clamp(*op.bounds)
             case ir.Conv() | ir.Pool():
+                if isinstance(op, ir.Conv) and op.upsampling:
+                    x = _resized(x, op.upsampling)
                 planes = self._slide(node, op, x.flatten(0, 1).permute(0, 3, 1, 2))
                 return planes.permute(0, 2, 3, 1).clamp(*op.bounds).reshape(-1, *node.tensor.shape)
         raise CompileError(f"{node.origin} cannot be trained in int8")

@@ -1,111 +1,135 @@
-"""The torch modules of a sized model: float, and with simulated int8 rounding."""
+"""A model's definition as a torch module, and that module as the compiler's IR."""
 
+import io
 import math
+import runpy
+import warnings
+from pathlib import Path
+from typing import Any
 
+import onnx
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
 
-from codegen.calibration import quant_for, weight_scales
-from codegen.ir import Quant
-from modelzoo.models.layers import Conv, Dense, Layer, LayerWeights, Resize
+from codegen.detector import Scoring
+from codegen.importers.onnx import import_onnx
+from codegen.ir import Graph
+from codegen.passes import simplify
+from modelzoo.errors import UserError
+from modelzoo.models.neural import NeuralModel
+from modelzoo.training.modules import Fourier, RadialBases, Reshape, Resize, Splines
 
-
-def _apply(layer: Conv | Dense, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if isinstance(layer, Conv):
-        return functional.conv2d(x, weight, bias, (layer.stride, 1), (layer.kernel // 2, 0))
-    return functional.linear(x.flatten(1), weight, bias)
-
-
-def _rounded(x: Tensor, quant: Quant | None) -> Tensor:
-    return torch.fake_quantize_per_tensor_affine(x, quant.scale, quant.zero_point, -128, 127) if quant else x
+MOST_PARAMETERS = 1 << 24
+UPCONV = ((1, 3), (1, 2), (0, 1))  # kernel, stride and padding: along an axis of length 1, and along a longer one
 
 
-class FloatLayer(nn.Module):
-    def __init__(self, layer: Conv | Dense) -> None:
-        super().__init__()
-        self.layer = layer
-        filters, bound = layer.weight_shape[0], 1 / math.sqrt(math.prod(layer.weight_shape[1:]))
-        self.weight = nn.Parameter(torch.empty(layer.weight_shape).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(filters).uniform_(-bound, bound))
-        self.norm = (nn.BatchNorm2d if isinstance(layer, Conv) else nn.BatchNorm1d)(filters) if layer.hidden else None
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = _apply(self.layer, x, self.weight, self.bias)
-        return self.norm(x).relu_() if self.norm else x.reshape(-1, *self.layer.output)
-
-    def folded(self) -> tuple[Tensor, Tensor]:
-        if not (norm := self.norm):
-            return self.weight.detach(), self.bias.detach()
-        assert norm.running_mean is not None and norm.running_var is not None
-        gain = norm.weight / (norm.running_var + norm.eps).sqrt()
-        weight = self.weight * gain.reshape(-1, *[1] * (self.weight.ndim - 1))
-        return weight.detach(), ((self.bias - norm.running_mean) * gain + norm.bias).detach()
-
-    def exported(self) -> LayerWeights:
-        weight, bias = self.folded()
-        return LayerWeights(weight.cpu().numpy(), bias.cpu().numpy())
-
-
-class QuantizedLayer(nn.Module):
-    def __init__(self, trained: FloatLayer, before: Quant, after: Quant) -> None:
-        super().__init__()
-        self.layer, self.before, self.after = trained.layer, before, after
-        self.weight, self.bias = (nn.Parameter(values.clone()) for values in trained.folded())
-
-    def weight_scales(self) -> Tensor:
-        weight, bias = self.weight.detach().cpu().numpy(), self.bias.detach().cpu().numpy()
-        return torch.from_numpy(weight_scales(weight, bias, self.before.scale, self.after.scale)).to(self.weight.device)
-
-    def forward(self, x: Tensor) -> Tensor:
-        scales = self.weight_scales().reshape(-1, *[1] * (self.weight.ndim - 1))
-        weight = self.weight + ((self.weight / scales).round() * scales - self.weight).detach()
-        # A hidden layer's zero point is -128, so its quantizer is its ReLU.
-        return _rounded(_apply(self.layer, x, weight, self.bias), self.after).reshape(-1, *self.layer.output)
-
-    def exported(self) -> LayerWeights:
-        weight, bias, scales = (
-            values.detach().cpu().numpy() for values in (self.weight, self.bias, self.weight_scales())
+def _modules(entry: dict[str, Any], shapes: list[torch.Size], model: NeuralModel) -> list[nn.Module]:
+    """`shapes` entered each layer so far. They are (channels, length, width) up to the first that flattens."""
+    (kind, size), shape, like = next(iter(entry.items())), shapes[-1], shapes[entry.get("like", 0)]
+    inputs, plain = math.prod(shape), entry.get("plain", False)
+    if size == "input":
+        size = like[0]
+    elif isinstance(size, float) and not (size := int(size * math.prod(model.window))):
+        raise UserError(
+            f"a window of {math.prod(model.window)} features is too small for {model.name}. Raise frame_size."
         )
-        return LayerWeights(weight, bias, scales, self.after)
+    kernel, stride = entry.get("kernel", size if kind == "max_pool" else 3), entry.get("stride")
+
+    def spread(length: int, otherwise: int = 1) -> tuple[int, int]:
+        """Over the axes that are longer than 1."""
+        return length if shape[1] > 1 else otherwise, length if shape[2] > 1 else otherwise
+
+    match kind:
+        case "picture":
+            return [Reshape(model.window)]
+        case "normalise":
+            return [nn.BatchNorm2d(shape[0])]
+        case "conv":
+            conv = nn.Conv2d(shape[0], size, spread(kernel), spread(stride or 1), spread(kernel // 2, 0))
+            return [conv] if plain else [conv, nn.BatchNorm2d(size), nn.ReLU()]
+        case "upconv":
+            # It undoes the geometry of a convolution with a kernel of 3 and a stride of 2.
+            kernels, strides, pads = ([one if length == 1 else other for length in like[1:]] for one, other in UPCONV)
+            extra = [(length - 1) % 2 for length in like[1:]]
+            upconv = nn.ConvTranspose2d(shape[0], size, kernels, strides, pads, extra)  # type: ignore[arg-type]
+            return [upconv] if plain else [upconv, nn.BatchNorm2d(size), nn.ReLU()]
+        case "resize":
+            return [Resize(shape[1], like[1], size == "linear")]
+        case "max_pool":
+            return [nn.MaxPool2d(spread(kernel), spread(stride or kernel), spread((kernel - 1) // 2, 0))]
+        case "mean":
+            return [nn.AdaptiveAvgPool2d(1)]
+        case "relu":
+            return [nn.ReLU()]
+        case "module":
+            return [_users_module(Path(entry["file"]), tuple(shape), size)]
+        case "dense":
+            return [nn.Flatten(), nn.Linear(inputs, size), nn.BatchNorm1d(size), nn.ReLU()]
+        case "fourier":
+            return [nn.Flatten(), Fourier(inputs, size, size // entry["periodic_divisor"])]
+        case "splines":
+            return [nn.Flatten(), Splines(inputs, size, entry["grid"])]
+        case "radial":
+            return [nn.Flatten(), RadialBases(inputs, size)]
+    assert kind == "linear", kind
+    return [nn.Flatten(), nn.Linear(inputs, size)]
 
 
-class ResizeLayer(nn.Module):
-    def __init__(self, layer: Resize, quant: Quant | None = None) -> None:
-        super().__init__()
-        self.layer, self.quant = layer, quant if layer.rounded else None
-        # As a matrix, it trains faster than torch's own resize, and repeats exactly on a GPU too.
-        identity = torch.eye(layer.input[1])[None]
-        matrix = functional.interpolate(identity, layer.output[1], mode="linear" if layer.linear else "nearest")
-        self.matrix = nn.Buffer(matrix[0].T.contiguous(), persistent=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        resized = self.matrix @ x.squeeze(3).transpose(1, 2)
-        return _rounded(resized.unsqueeze(2).permute(0, 3, 1, 2), self.quant)
-
-
-def float_network(layers: list[Layer]) -> nn.Sequential:
-    return nn.Sequential(*(ResizeLayer(layer) if isinstance(layer, Resize) else FloatLayer(layer) for layer in layers))
+def _users_module(file: Path, window: tuple[int, ...], classes: int) -> nn.Module:
+    try:
+        module: nn.Module = runpy.run_path(str(file))["build"](window, classes)
+        shape = tuple(module.eval()(torch.zeros(2, *window)).shape)
+    except Exception as error:  # it is the user's code
+        raise UserError(
+            f"{file} must define build(window_shape, classes), which returns a module that takes such "
+            f"windows. It raised {error!r}."
+        ) from error
+    if shape != (2, classes):
+        raise UserError(
+            f"the module of {file} must give {classes} logits for each window, but gives {list(shape[1:])}."
+        )
+    return module
 
 
-@torch.no_grad()
-def quantized_network(trained: nn.Sequential, batches: list[Tensor], edge: Quant) -> nn.Sequential:
-    """Hidden activations get the range that `batches` give them. Input and output share `edge`."""
-    peaks = torch.zeros(len(trained))
-    for x in batches:
-        for index, module in enumerate(trained.eval()):
-            x = module(x)
-            peaks[index] = max(peaks[index].item(), x.max().item())
-    modules: list[nn.Module] = []
-    quant = edge
-    for module, peak in zip(trained, peaks, strict=True):
-        if isinstance(module, FloatLayer):
-            before, quant = quant, quant_for(0, max(peak.item(), 1e-3)) if module.layer.hidden else edge
-            modules.append(QuantizedLayer(module, before, quant))
-        elif isinstance(module, ResizeLayer):
-            modules.append(ResizeLayer(module.layer, quant))
-    return nn.Sequential(*modules)
+def build_network(model: NeuralModel) -> nn.Sequential:
+    network, x, shapes = nn.Sequential(), _one_window(model), []
+    for entry in model.layers:
+        shapes.append(x.shape[1:])
+        try:
+            modules = nn.Sequential(*_modules(entry, shapes, model))
+            x = modules.eval()(x)
+        except RuntimeError as error:
+            raise UserError(
+                f"{model.name}'s layer {entry} does not fit what reaches it: {list(x.shape[1:])}. "
+                "Change training.model_parameters, or the size of a window."
+            ) from error
+        network.extend(modules)
+    if model.scoring is Scoring.RECONSTRUCTION and x.shape[1:] != shapes[0]:
+        network.append(Reshape(tuple(shapes[0])))
+    return network
 
 
-def exported(network: nn.Sequential) -> list[LayerWeights]:
-    return [module.exported() for module in network if isinstance(module, FloatLayer | QuantizedLayer)]
+def _one_window(model: NeuralModel) -> Tensor:
+    return torch.zeros(1, model.rows, math.prod(model.window) // model.rows, 1)
+
+
+def network_sizes(model: NeuralModel) -> tuple[int, int]:
+    """Its parameters and MACs. Ours are counted without memory, so that a huge one is refused quickly."""
+    with torch.random.fork_rng(devices=[]), torch.device("cpu" if "module" in model.layers[0] else "meta"):
+        network = build_network(model)
+        with FlopCounterMode(display=False) as counter:
+            network.eval()(_one_window(model))
+    if (parameters := sum(each.numel() for each in network.parameters())) > MOST_PARAMETERS:
+        raise UserError(f"{model.name} would have {parameters:,} parameters, and may have {MOST_PARAMETERS:,}.")
+    return parameters, counter.get_total_flops() // 2
+
+
+def to_graph(network: nn.Module, model: NeuralModel) -> Graph:
+    stored = io.BytesIO()
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the newer exporter takes seconds, and another package
+            torch.onnx.export(network.cpu().eval(), (_one_window(model),), stored, dynamo=False, opset_version=17)  # type: ignore[arg-type]
+    except RuntimeError as error:
+        raise UserError(f"torch cannot export the model: {str(error).splitlines()[0][:200]}") from error
+    return simplify(import_onnx(onnx.load_from_string(stored.getvalue())))

@@ -3,27 +3,26 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
 from codegen.calibration import calibrate
+from codegen.detector import Scoring
 from codegen.ir import Array, Graph
 from feature_extraction.frames import gain_response
 from modelzoo.config.schema import Training
-from modelzoo.models.classifier import Classifier
-from modelzoo.models.layers import Layer, LayerWeights, count_macs
+from modelzoo.models.graph import Entry
 from modelzoo.models.model import Lesson
-from modelzoo.models.onnx_writer import export_classifier
+from modelzoo.models.neural import NeuralModel
+from modelzoo.models.onnx_writer import export_network
 from modelzoo.reporter import Reporter
 from modelzoo.training.augmentation import Augmentation
-from modelzoo.training.classifiers import classifier_network, to_graph
 from modelzoo.training.factored import Factored, machines_of
 from modelzoo.training.graph_network import GraphNetwork
-from modelzoo.training.loop import EVALUATION_BATCH, Examples, Stage, fit
-from modelzoo.training.networks import exported, float_network, quantized_network
+from modelzoo.training.loop import Examples, Stage, fit
+from modelzoo.training.networks import build_network, to_graph
 
 History = dict[str, Any]
 CALIBRATION_WINDOWS = 500
@@ -31,39 +30,27 @@ QAT_RATE_SHARE = 0.01
 THREADED_MACS = 100_000_000  # per batch; below it, a second thread costs more than it gives
 
 
-def train_autoencoder(
-    layers: list[Layer], lesson: Lesson, reporter: Reporter
-) -> list[tuple[list[LayerWeights], History]]:
-    """The weights and losses of the float stage and, with a second folder, of the quantized one."""
-    edge = lesson.entry.quant
-    with _repeatable(lesson.settings, count_macs(layers)) as device:
-        data, network = _examples(lesson, device), float_network(layers).to(device)
-        history = _fit_float(network, data, lesson, reporter)
-        stages = [(exported(network), history)]
-        if len(lesson.folders) > 1:
-            rounded = (torch.fake_quantize_per_tensor_affine(each.windows, edge.scale, 0, -128, 127) for each in data)
-            data = [replace(each, windows=windows) for each, windows in zip(data, rounded, strict=True)]
-            network = quantized_network(network, list(data[0].windows.split(EVALUATION_BATCH)), edge).to(device)
-            history = _fit_quantized(network, data, lesson, reporter)
-            stages.append((exported(network), history))
-    return stages
-
-
-def train_classifier(model: Classifier, lesson: Lesson, reporter: Reporter) -> list[tuple[Graph, History]]:
-    """Likewise, as graphs."""
+def train_network(model: NeuralModel, lesson: Lesson, reporter: Reporter) -> list[tuple[Graph, History]]:
+    """The graph and losses of the float stage and, with a second folder, of the quantized one."""
     with _repeatable(lesson.settings, model.macs) as device:
-        network = classifier_network(model)
-        export_classifier(to_graph(network, model), lesson.entry)  # what cannot be deployed should not cost a training
+        network = build_network(model)
+        # What cannot be deployed should not cost a training.
+        export_network(to_graph(network, model), lesson.entry, model.scoring)
         taught = Factored(network, machines_of(lesson.labels.classes)) if model.factored and lesson.labels else network
         data = _examples(lesson, device)
         history = _fit_float(taught.to(device), data, lesson, reporter)
         stages = [(to_graph(network, model), history)]
         if len(lesson.folders) > 1:
-            samples = [[window] for window in lesson.train[:: math.ceil(len(lesson.train) / CALIBRATION_WINDOWS)]]
-            quantized = GraphNetwork(calibrate(stages[0][0], samples, lesson.entry.quant)).to(device)
+            quantized = GraphNetwork(calibrated(stages[0][0], lesson.train, lesson.entry, model.scoring)).to(device)
             history = _fit_quantized(quantized, data, lesson, reporter)
             stages.append((quantized.trained_graph(), history))
     return stages
+
+
+def calibrated(graph: Graph, windows: Array, entry: Entry, scoring: Scoring) -> Graph:
+    """A reconstruction shares its window's scale, so that their difference is one of integers."""
+    samples = [[window[None]] for window in windows[:: math.ceil(len(windows) / CALIBRATION_WINDOWS)]]
+    return calibrate(graph, samples, entry.quant, entry.quant if scoring is Scoring.RECONSTRUCTION else None)
 
 
 def _examples(lesson: Lesson, device: torch.device) -> list[Examples]:

@@ -23,10 +23,11 @@ from modelzoo.catalogue import example_folders, model_definitions
 from modelzoo.evaluation.scores import onnx_scores
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
-from modelzoo.models.onnx_writer import export_classifier
+from modelzoo.models.onnx_writer import export_network
 from modelzoo.models.tflite import checked_tflite
-from modelzoo.training.classifiers import RadialBases, Splines, classifier_network, to_graph
 from modelzoo.training.graph_network import GraphNetwork
+from modelzoo.training.modules import RadialBases, Splines
+from modelzoo.training.networks import build_network, to_graph
 from tests.detectors import FAN, preset
 
 CLASSIFIERS = [name for name, each in model_definitions().items() if "classifier" in each and name != "Custom"]
@@ -65,14 +66,14 @@ def test_torch_onnxruntime_litert_and_the_interpreter_agree(name, changes):
     torch.manual_seed(0)
     spec = preset(FAN, **changes)
     model, x = size_model(name, {}, spec, classes=3), torch.randn(24, *spec.window_shape)
-    network = classifier_network(model).train()
+    network = build_network(model).train()
     for _ in range(30):
         network(x)  # settles the batch statistics
     entry = Entry(np.zeros(spec.window_shape, "f4"), np.ones(spec.window_shape, "f4"), 8.0)
     graph = to_graph(network, model)
     quantized = GraphNetwork(calibrate(graph, [[each] for each in x.numpy()], entry.quant))
     for module, written, tolerance in ((network, graph, 1e-4), (quantized, quantized.trained_graph(), 0.03)):
-        expected, exported = module(x).detach().numpy(), export_classifier(written, entry)
+        expected, exported = module(x).detach().numpy(), export_network(written, entry, model.scoring)
         compiled = optimise(import_onnx(network_of(exported)[0]))
         ours = np.concatenate([interpret(compiled, [each])[0] for each in x.numpy()])
         for got in (ours, onnx_scores(exported, x.numpy())):

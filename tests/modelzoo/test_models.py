@@ -10,11 +10,15 @@ from codegen import ir
 from codegen.importers.onnx import import_onnx
 from codegen.interpreter import interpret
 from codegen.passes import optimise
-from modelzoo.models.autoencoder import export_autoencoder
+from feature_extraction.spec import FeatureSpec
+from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
-from modelzoo.models.layers import count_macs, count_parameters, size_layers
+from modelzoo.models.onnx_writer import export_network
 from modelzoo.models.tflite import checked_tflite
-from modelzoo.training.networks import exported, float_network, quantized_network
+from modelzoo.training.graph_network import GraphNetwork
+from modelzoo.training.networks import build_network, to_graph
+from modelzoo.training.stages import calibrated
+from tests.detectors import preset
 
 TI_SIZES = {
     "AD_1k": (1_407, 51_456),
@@ -25,28 +29,36 @@ TI_SIZES = {
 }
 
 
+def raw(channels, frames, features):
+    return FeatureSpec(variables=channels, frame_size=features, num_frame_concat=frames, feat_ext_transform=["CONCAT"])
+
+
 @pytest.mark.parametrize("name", TI_SIZES)
 def test_sizes_are_those_of_ti(name):
-    layers = size_layers(name, (3, 64, 1))
-    assert (count_parameters(layers), count_macs(layers)) == TI_SIZES[name]
-    assert sum(parameter.numel() for parameter in float_network(layers).parameters()) == TI_SIZES[name][0]
+    model = size_model(name, {}, raw(3, 4, 16))
+    assert (model.parameters, model.macs) == TI_SIZES[name]
 
 
-@pytest.mark.parametrize("name", TI_SIZES)
-@pytest.mark.parametrize("window", [(3, 64, 1), (1, 70, 1), (2, 9, 1)])
+def test_the_spectrogram_autoencoder_has_the_published_size():
+    assert size_model("AD_2D_51k", {}, preset("LogMel_64x126")).parameters == 51_041
+
+
+@pytest.mark.parametrize("name", [*TI_SIZES, "AD_2D_51k"])
+@pytest.mark.parametrize("parts", [(3, 4, 16), (1, 7, 10), (2, 1, 9)])
 @pytest.mark.parametrize("quantized", [False, True])
-def test_every_form_of_a_model_gives_the_same_outputs(name, window, quantized):
+def test_every_form_of_a_model_gives_the_same_outputs(name, parts, quantized):
     torch.manual_seed(0)
-    layers, x = size_layers(name, window), torch.randn(32, *window)
+    sized, window = size_model(name, {}, raw(*parts)), raw(*parts).window_shape
     entry = Entry(np.zeros(window, "f4"), np.ones(window, "f4"), 127 / 32 if quantized else 8.0)
-    network, edge = float_network(layers), entry.quant
+    network, edge, x = build_network(sized).train(), entry.quant, torch.randn(32, *window)
     for _ in range(30):
         network(x)  # settles the batch statistics
+    graph = to_graph(network, sized)
     if quantized:
         x = torch.fake_quantize_per_tensor_affine(x, edge.scale, 0, -127, 127)
-        network = quantized_network(network, [x], edge)
+        network = GraphNetwork(graph := calibrated(graph, x.numpy(), entry, sized.scoring))
     expected = network.eval()(x).detach().numpy()
-    model = export_autoencoder(layers, exported(network), entry, quantized)
+    model = export_network(graph, entry, sized.scoring)
     onnx.checker.check_model(model, full_check=True)
     runtime, scores = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"features": x.numpy()})
     graph = optimise(import_onnx(network_of(model)[0]))

@@ -1,19 +1,21 @@
-"""Classifiers. Each is a torch module, which the compiler's IR then carries through quantization and into ONNX."""
+"""Autoencoders and classifiers. Each is a torch module, which the compiler's IR carries through quantization."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
+from codegen.detector import Scoring
 from feature_extraction.spec import FeatureSpec
 from modelzoo.config.schema import Training
 from modelzoo.models.model import Fitted, Lesson
-from modelzoo.models.onnx_writer import export_classifier
+from modelzoo.models.onnx_writer import export_network
 from modelzoo.reporter import Reporter
 
 
 @dataclass(frozen=True)
-class Classifier:
+class NeuralModel:
     name: str
     layers: list[dict[str, Any]]  # as configs/models.yaml has them, with numbers for its parameters
+    scoring: Scoring
     window: tuple[int, int, int]  # (channels, frames, features)
     rows: int  # how many of the channels stay apart: all, or with 1D stacking one
     factored: bool
@@ -24,15 +26,17 @@ class Classifier:
         return settings.quantization_method
 
     def fit(self, lesson: Lesson, reporter: Reporter) -> list[Fitted]:
-        from modelzoo.training.stages import train_classifier
+        from modelzoo.training.stages import train_network
 
-        stages = train_classifier(self, lesson, reporter)
-        return [(export_classifier(graph, lesson.entry), history) for graph, history in stages]
+        stages = train_network(self, lesson, reporter)
+        return [(export_network(graph, lesson.entry, self.scoring), history) for graph, history in stages]
 
 
-def size_classifier(name: str, layers: list[dict[str, Any]], spec: FeatureSpec, factored: bool) -> Classifier:
-    from modelzoo.training.classifiers import classifier_sizes
+def size_network(
+    name: str, layers: list[dict[str, Any]], scoring: Scoring, spec: FeatureSpec, factored: bool
+) -> NeuralModel:
+    from modelzoo.training.networks import network_sizes
 
-    model = Classifier(name, layers, spec.window_parts, spec.window_shape[0], factored)
-    parameters, macs = classifier_sizes(model)
+    model = NeuralModel(name, layers, scoring, spec.window_parts, spec.window_shape[0], factored)
+    parameters, macs = network_sizes(model)
     return replace(model, parameters=parameters, macs=macs)
