@@ -46,12 +46,12 @@ def host():
     header("Preset", "Audio s", "Ours ms", "librosa ms", "Speed-up")
     for name in ("MFCC", "MFE", "LogMel_64x126"):
         for seconds in (3, 120):
-            spec, samples = FeatureSpec(**feature_presets()[name]), noise(seconds)
+            spec, samples = FeatureSpec(**feature_presets()[name]), noise(seconds).astype("f4")
             calls = (
                 partial(extract, spec, samples),
-                partial(with_librosa, name, spec, (samples[:, 0] / 32768).astype("f4")),
+                partial(with_librosa, name, spec, samples[:, 0]),
             )
-            ours, theirs = (1000 * min(timeit.repeat(call, number=1, repeat=15)) for call in calls)
+            ours, theirs = 1000 * np.min([[timeit.timeit(call, number=1) for call in calls] for _ in range(30)], axis=0)
             row(name, seconds, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}")
 
 

@@ -1,15 +1,17 @@
 """The float definition of the features."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import scipy.fft
+import scipy.sparse
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from feature_extraction.mel import MelBank
 from feature_extraction.spec import FeatureSpec, Step
 from feature_extraction.statistics import summarise
 from feature_extraction.vibration import envelope, moment_levels
@@ -24,32 +26,36 @@ def split_frames(spec: FeatureSpec, samples: Array) -> Array:
 
 
 def frame_features(spec: FeatureSpec, frames: Array) -> Array:
-    """(frames, channels, frame_size) to (frames, channels, features). PEAK_NORMALIZE adds the peak's level."""
-    batch = 1 + VALUES_AT_ONCE // frames[0].size
-    batches = (frames[at : at + batch] for at in range(0, len(frames), batch))
+    """(frames, channels, frame_size) to (frames, channels, features)."""
+    batch = 16 * (VALUES_AT_ONCE // frames[0].size // 16) or 1  # the FFT takes several frames in each vector
+    batches = [frames[at : at + batch] for at in range(0, len(frames), batch)]
     if not spec.has(Step.MEL):
         return np.concatenate([_band_features(spec, each) for each in batches])
-    powers = spec.log_threshold + np.concatenate(
-        list(_mel_powers(spec, batches, (min(batch, len(frames)), frames.shape[1])))
-    )
-    levels = _pcen(spec, powers) if spec.has(Step.PCEN) else spec.units_per_octave * np.log2(powers)
+    if spec.has(Step.PCEN):
+        return _pcen(spec, np.concatenate(list(_mel_powers(spec, batches))).reshape(*frames.shape[:2], -1))
+    levels = (spec.units_per_octave * np.log2(powers) for powers in _mel_powers(spec, batches))
     if spec.has(Step.DCT):
-        levels = np.tensordot(levels, _dct_matrix(spec.mel_filters, spec.features_per_frame), 1)
-    if spec.has(Step.PEAK_NORMALIZE):
-        peaks = np.maximum(frames.max(axis=-1), -frames.min(axis=-1))[..., None] / spec.scale
-        levels = np.concatenate([levels, spec.units_per_octave * np.log2(peaks + math.sqrt(spec.log_threshold))], -1)
-    return np.asarray(levels)
+        levels = (each @ _dct_matrix(spec.mel_filters, spec.features_per_frame) for each in levels)
+    return np.concatenate(list(levels)).reshape(*frames.shape[:2], -1)
 
 
-def _mel_powers(spec: FeatureSpec, batches: Iterable[Array], largest: tuple[int, int]) -> Iterator[Array]:
+def _mel_powers(spec: FeatureSpec, batches: list[Array]) -> Iterator[Array]:
+    """(frames * channels, filters) for each batch, with the floor."""
     bank = spec.mel_bank
-    padded, window = np.zeros((*largest, bank.fft_size), np.float32), (bank.window / spec.scale).astype(np.float32)
-    weights = bank.weights.astype(np.float32)
+    padded = np.zeros((*batches[0].shape[:2], bank.fft_size), np.float32)
+    window = (bank.window / spec.scale).astype(np.float32)
     for frames in batches:
         np.multiply(frames, window, out=padded[: len(frames), :, : spec.frame_size], casting="same_kind")
-        parts = scipy.fft.rfft(padded[: len(frames)]).view(np.float32).ravel()
+        parts = scipy.fft.rfft(padded[: len(frames)].reshape(-1, bank.fft_size).T, axis=0).view(np.float32)
         parts *= parts
-        yield ((parts[::2] + parts[1::2]).reshape(-1, len(weights)) @ weights).reshape(*frames.shape[:2], -1)
+        sums = _sparse_weights(bank) @ parts
+        yield (sums[:, ::2] + sums[:, 1::2] + spec.log_threshold).T
+
+
+@lru_cache
+def _sparse_weights(bank: MelBank) -> Any:
+    """A dense product would wait for BLAS threads, which is slow where the other cores are busy."""
+    return scipy.sparse.csr_array(bank.weights.T.astype(np.float32))
 
 
 def _pcen(spec: FeatureSpec, powers: Array) -> Array:
@@ -103,16 +109,28 @@ def join_windows(spec: FeatureSpec, features: Array) -> Array:
     frames = window_frames(spec, features)
     if not spec.has(Step.STATISTICS):
         return frames.swapaxes(2, 3).reshape(-1, *spec.window_shape)
-    statistics = summarise(np.ascontiguousarray(frames[:, :, : spec.features_per_frame].transpose(3, 0, 1, 2)))
-    if spec.has(Step.PEAK_NORMALIZE):  # dividing samples by their peak lowers each power by its square
-        statistics[:, :, 0] -= 2 * frames[:, :, -1:].max(axis=-1) * level_response(spec)
+    statistics = summarise(np.ascontiguousarray(frames.transpose(3, 0, 1, 2)))
     return statistics.reshape(-1, *spec.window_shape)
 
 
 def extract(spec: FeatureSpec, samples: Array) -> Array:
     """Every window of one recording of (rows, channels)."""
-    samples = samples.astype(np.float32) if spec.has(Step.MEL) else samples  # it holds 24-bit audio exactly
-    return join_windows(spec, frame_features(spec, split_frames(spec, samples)))
+    samples = np.asarray(samples, np.float32 if spec.has(Step.MEL) else None)  # it holds 24-bit audio exactly
+    windows = join_windows(spec, frame_features(spec, split_frames(spec, samples)))
+    if spec.has(Step.PEAK_NORMALIZE):  # dividing samples by their peak lowers each power by its square
+        means = windows.reshape(-1, spec.channels, 4, spec.features_per_frame)[:, :, 0]
+        means -= 2 * _peak_levels(spec, samples)[..., None] * level_response(spec)
+    return windows
+
+
+def _peak_levels(spec: FeatureSpec, samples: Array) -> Array:
+    """(windows, channels)"""
+    rows = (spec.frames_per_window - 1) * spec.hop + spec.frame_size
+    clips = sliding_window_view(samples[:: spec.decimation], rows, axis=0)[:: spec.window_step * spec.hop]
+    if spec.hop > spec.frame_size:  # the device never sees the rows between frames
+        clips = clips[..., np.arange(rows) % spec.hop < spec.frame_size]
+    peaks = np.maximum(clips.max(axis=-1), -clips.min(axis=-1)) / spec.scale
+    return np.asarray(spec.units_per_octave * np.log2(peaks + math.sqrt(spec.log_threshold)))
 
 
 def gain_response(spec: FeatureSpec) -> Array:

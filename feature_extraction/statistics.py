@@ -16,5 +16,8 @@ def slopes(frames: Array) -> Array:
 
 def summarise(frames: Array) -> Array:
     """(frames, ..., features) to (..., 4, features)."""
-    series = (frames, slopes(frames) / SLOPE_DIVISOR)
-    return np.stack([statistic(each, axis=0) for each in series for statistic in (np.mean, np.std)], axis=-2)
+    parts = []
+    for series in (frames, slopes(frames) / SLOPE_DIVISOR):
+        mean = series.sum(axis=0) / len(series)
+        parts += [mean, np.sqrt(np.square(series - mean).sum(axis=0) / len(series))]
+    return np.stack(parts, axis=-2)
