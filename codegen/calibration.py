@@ -17,27 +17,35 @@ from codegen.rounding import quantize
 KEEPS_SCALE = (*ir.VIEWS, ir.Gather, ir.Resize)
 
 
-def quant_for(low: float, high: float) -> Quant:
+def _rounded_up(scales: Array | float, powers_of_two: bool) -> Array:
+    return np.asarray(np.exp2(np.ceil(np.log2(scales))) if powers_of_two else scales, np.float32)
+
+
+def quant_for(low: float, high: float, powers_of_two: bool = False) -> Quant:
     """Zero is always exact, because padding needs it."""
     low, high = min(low, 0.0), max(high, 0.0)
-    scale = float(np.float32(max((high - low) / 255, 1e-12)))
+    scale = float(_rounded_up(max((high - low) / 255, 1e-12), powers_of_two))
     return Quant(scale, int(np.clip(round(-128 - low / scale), -128, 127)))
 
 
-def weight_scales(weights: Array, bias: Array, before: float, after: float) -> Array:
+def weight_scales(weights: Array, bias: Array, before: float, after: float, powers_of_two: bool) -> Array:
     """A nearly dead filter gets a coarser scale, which keeps its bias and its shift in the kernels' range."""
     finest = np.maximum(np.abs(bias) * 2.0**-22, after * 2.0**-16) / before
-    return np.asarray(np.maximum(np.abs(weights).reshape(len(weights), -1).max(axis=1) / 127, finest), np.float32)
+    return _rounded_up(np.maximum(np.abs(weights).reshape(len(weights), -1).max(axis=1) / 127, finest), powers_of_two)
 
 
 def calibrate(
-    graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None = None, result: Quant | None = None
+    graph: Graph,
+    samples: Sequence[Sequence[Array]],
+    entry: Quant | None = None,
+    result: Quant | None = None,
+    powers_of_two: bool = False,
 ) -> Graph:
     """Inputs and outputs stay float. They are rounded by `entry` and `result`, where those are given."""
     graph = simplify(graph)
     if any(node.tensor.dtype != ir.FLOAT32 for node in graph.nodes):
         raise CompileError("the model is quantized already, so it cannot be calibrated.")
-    quants, readers = _quants(graph, samples, entry, result), defaultdict(list)
+    quants, readers = _quants(graph, samples, entry, result, powers_of_two), defaultdict(list)
     for node in graph.nodes:
         for source in node.inputs:
             readers[source].append(node)
@@ -47,7 +55,9 @@ def calibrate(
 
     def insert(node: Node, original: Node) -> Node:
         if isinstance(op := node.op, ir.Conv):
-            scales = weight_scales(op.weights, op.bias, quants[original.source].scale, quants[original].scale)
+            scales = weight_scales(
+                op.weights, op.bias, quants[original.source].scale, quants[original].scale, powers_of_two
+            )
             weights = np.rint(op.weights / scales.reshape(-1, 1, 1, 1)).astype(np.int8)
             node = replace(node, op=replace(op, weights=weights, weight_scales=scales))
         elif isinstance(op, ir.Constant):
@@ -76,7 +86,7 @@ def _keeps_scale(node: Node) -> bool:
 
 
 def _quants(
-    graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None, result: Quant | None
+    graph: Graph, samples: Sequence[Sequence[Array]], entry: Quant | None, result: Quant | None, powers_of_two: bool
 ) -> dict[Node, Quant]:
     ranges = dict.fromkeys(graph.nodes, (0.0, 0.0))
     for inputs in samples:
@@ -94,5 +104,6 @@ def _quants(
         if isinstance(node.op, ir.Softmax):
             quants[node] = Quant(1 / 256, -128)
         else:
-            quants[node] = quants[node.source] if _keeps_scale(node) else given.get(node) or quant_for(*ranges[node])
+            own = given.get(node) or quant_for(*ranges[node], powers_of_two)
+            quants[node] = quants[node.source] if _keeps_scale(node) else own
     return quants

@@ -8,10 +8,11 @@ import numpy as np
 
 from codegen import build, fixed_pcen, fixed_point, fixed_statistics, ir
 from codegen.fixed_mel import COARSE_SHIFT
-from codegen.front_end import Standardisation, front_end_graphs
+from codegen.front_end import FrontEnd, Standardisation, build_front_end
 from codegen.interpreter import interpret
 from codegen.ir import Array, CompileError, Graph, Node, Tensor
 from codegen.kernels.elementwise import squared_terms
+from codegen.kernels.finish import has_ties
 from codegen.kernels.moves import copy_routine
 from codegen.kernels.spectrum import take_routine
 from codegen.memory import aligned
@@ -19,6 +20,7 @@ from codegen.passes import optimise, simplify
 from codegen.passes.rewrite import rebuild
 from codegen.printer import Printer
 from codegen.program import Program, plan_program
+from codegen.watch import BLOB_FORMAT, COMMISSIONING_WINDOWS, Status, Watch, state_tables
 from feature_extraction.frames import join_windows, split_frames, window_frames
 from feature_extraction.spec import FeatureSpec
 from targets.cores import Isa
@@ -39,10 +41,11 @@ class Scoring(Enum):
 class Detector:
     spec: FeatureSpec
     sample_scale: Array  # samples per sensor unit, for each channel
-    front_end: Graph  # one frame to its features
-    standardiser: Graph | None  # of a window's statistics; without them, the front end standardises
+    front_end: FrontEnd
     scorer: Graph  # a standardised window to its sum of squared errors, or to its logits
     source: str  # what generated files say that they come from
+    watch: Watch
+    run_hash: str = "00000000"  # tells one run's firmware and commissioning from another's
     threshold: float = 0.0  # on the mean squared error
     classes: tuple[str, ...] = ()  # of a classifier
 
@@ -79,22 +82,25 @@ class Detector:
 
     def calls(self, samples: Array) -> dict[str, list[list[Array]]]:
         """(rows, channels) to the inputs of each call of each graph, under the names of `graphs`."""
-        carried = [np.full(node.tensor.shape, fixed_pcen.UNSET) for node in self.front_end.inputs[1:]]
+        front_end = self.front_end
+        carried = [np.full(node.tensor.shape, fixed_pcen.UNSET) for node in front_end.carried]
         calls: dict[str, list[list[Array]]] = {"front_end": []}
         features = []
         for frame in self.frames(samples):
-            calls["front_end"].append([frame, *carried])
-            newest, *carried = interpret(self.front_end, calls["front_end"][-1])
+            calls["front_end"].append([frame, *([] if front_end.statistics else [front_end.offsets]), *carried])
+            newest, *others = interpret(front_end.frame, calls["front_end"][-1])
+            carried = others[len(others) - len(carried) :]
             features.append(newest)
-        if not self.standardiser:
+        if not front_end.statistics:
             return calls | {"scorer": [[each[None]] for each in join_windows(self.spec, np.stack(features))]}
         statistics = fixed_statistics.summarise(self.spec, window_frames(self.spec, np.stack(features)))
-        windows = [[interpret(self.standardiser, [each])[0].reshape(self.window.shape)] for each in statistics]
-        return calls | {"standardiser": [[each] for each in statistics], "scorer": windows}
+        calls["standardiser"] = [[each, front_end.offsets] for each in statistics]
+        windows = (interpret(front_end.statistics, inputs)[0] for inputs in calls["standardiser"])
+        return calls | {"scorer": [[each.reshape(self.window.shape)] for each in windows]}
 
     @property
     def graphs(self) -> dict[str, Graph]:
-        stages = {"front_end": self.front_end, "standardiser": self.standardiser, "scorer": self.scorer}
+        stages = {"front_end": self.front_end.frame, "standardiser": self.front_end.statistics, "scorer": self.scorer}
         return {name: graph for name, graph in stages.items() if graph}
 
     def interpret(self, samples: Array) -> tuple[Array, Array]:
@@ -105,16 +111,29 @@ class Detector:
 
 
 def build_detector(
-    spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, network: Graph, scoring: Scoring, source: str
+    spec: FeatureSpec,
+    sample_scale: Array,
+    scaling: Standardisation,
+    network: Graph,
+    scoring: Scoring,
+    watch: Watch,
+    source: str,
 ) -> Detector:
     """`network` takes a standardised float window."""
-    network = simplify(network)
+    network = rebuild(simplify(network), lambda node, _: _with_fast_rounding(node))
     candidates = [_scorer(network, scoring, layout) for layout in (CHANNELS_LAST, None)]
     scorer = min(candidates, key=lambda graph: sum(isinstance(node.op, ir.Copy) for node in graph.nodes))
     window = scorer.inputs[0].tensor
     interleaved = window.layout == CHANNELS_LAST and spec.stacking == "2D1"
     frame = replace(window, shape=spec.window_parts[::2], layout=(1, 0) if interleaved else None)
-    return Detector(spec, sample_scale, *front_end_graphs(spec, sample_scale, scaling, frame), scorer, source)
+    return Detector(spec, sample_scale, build_front_end(spec, sample_scale, scaling, frame), scorer, source, watch)
+
+
+def _with_fast_rounding(node: Node) -> Node:
+    """Power-of-two scales make many ties, which the assembly cannot round to even."""
+    if isinstance(op := node.op, ir.Conv) and op.requant and has_ties(op.requant):
+        return replace(node, op=replace(op, requant=replace(op.requant, rounding=ir.Rounding.TFLITE)))
+    return node
 
 
 def _scorer(network: Graph, scoring: Scoring, layout: tuple[int, ...] | None) -> Graph:
@@ -153,13 +172,14 @@ def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
     spec = detector.spec
     programs = detector_programs(detector, isa)
     front_end, *standardiser, scorer = programs.values()
-    frame_bytes, features = detector.front_end.inputs[0].tensor.nbytes, detector.front_end.outputs[0].tensor
+    frame_bytes, features = front_end.graph.inputs[0].tensor.nbytes, front_end.graph.outputs[0].tensor
     # Where frames do not overlap, the network may use the frame's memory too.
     scorer_offset = frame_bytes if spec.hop < spec.frame_size else 0
     # Features that a channel's row cannot take directly wait at the end.
     history_rows = 1 if features.layout or spec.frames_per_window == 1 else spec.channels
     features_offset = frame_bytes + front_end.arena_bytes
-    front_end_bytes = features_offset + (aligned(features.nbytes) if history_rows > 1 else 0)
+    raw_offset = features_offset + (aligned(features.nbytes) if history_rows > 1 else 0)
+    front_end_bytes = raw_offset + 4 * features.size
     calls = {"take": take_routine(isa)}
     if standardiser:  # the statistics are four times a frame's features, and take their place
         front_end_bytes = features_offset + 4 * detector.window.size + standardiser[0].arena_bytes
@@ -180,5 +200,11 @@ def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
         statistic_factor=fixed_statistics.statistic_factor(spec),
         coarse_shift=COARSE_SHIFT,
         features_offset=features_offset,
+        raw_offset=raw_offset,
+        watch=detector.watch,
+        Status=Status,
+        blob_format=BLOB_FORMAT,
+        commissioning=COMMISSIONING_WINDOWS,
+        state_tables={} if detector.classes else state_tables(detector.watch, detector.front_end.deviations),
         call=printer.add_routines(calls),
     )

@@ -13,7 +13,8 @@ from targets.cores import CORES, Isa
 from targets.emulator import Cost, Emulator
 from targets.machine import Builder, Machine
 
-API = ("model_push", "model_init", "model_score")
+API = ("model_watch_push", "model_watch_init", "model_push", "model_score")
+PROBE_ENTRIES = ("probe_recording", "probe_init", "probe_state_bytes")
 
 
 def probe_source() -> dict[str, str]:
@@ -21,10 +22,16 @@ def probe_source() -> dict[str, str]:
 
 
 def result_type(detector: Detector) -> np.dtype[np.void]:
-    """`model_result_t`, whose decision is named `anomaly` or `label`."""
+    """`model_report_t`, whose decision is named `anomaly` or `label`."""
     shape = (len(detector.classes),) if detector.classes else ()
     score = np.int32 if detector.window.quant else np.float32
-    return np.dtype([("score", score, shape), ("ready", np.int32), ("decision", np.int32)])
+    return np.dtype(
+        [
+            ("score", score, shape),
+            ("ready", np.int32),
+            *((name, np.int32) for name in ("decision", "status", "channel")),
+        ]
+    )
 
 
 def host_detector(detector: Detector, folder: Path) -> Machine:
@@ -33,16 +40,34 @@ def host_detector(detector: Detector, folder: Path) -> Machine:
     return Builder(CORES["host"]).load(files, (), folder)
 
 
+class Watcher:
+    """One `model_watch_t`, on a machine that has the probe."""
+
+    def __init__(self, machine: Machine, detector: Detector) -> None:
+        self._machine, self._detector = machine, detector
+        self.address = machine.place(b"\x5a" * machine.call("probe_state_bytes"))  # starting may assume nothing
+        self.restart()
+
+    def restart(self) -> None:
+        self._machine.call("probe_init", self.address)
+
+    def commission(self) -> None:
+        self._machine.call("probe_commission", self.address)
+
+    def feed(self, samples: Array) -> Array:
+        """One `result_type` for each window of (rows, channels) samples, which follow a gap."""
+        machine, kind = self._machine, result_type(self._detector)
+        with machine.temporaries():
+            results = machine.place(bytes(kind.itemsize * (len(samples) // self._detector.spec.rows_per_step + 2)))
+            rows = machine.place(samples.astype("<i4").tobytes())
+            count = machine.call("probe_recording", self.address, rows, len(samples), results)
+            return np.frombuffer(machine.read(results, count * kind.itemsize), kind)
+
+
 def stream(machine: Machine, detector: Detector, samples: Array) -> Array:
-    """One `result_type` for each window of (rows, channels) samples."""
-    kind = result_type(detector)
+    """Feeds a new watch."""
     with machine.temporaries():
-        state = machine.place(b"\x5a" * machine.call("probe_state_bytes"))  # model_init may assume nothing
-        results = machine.place(bytes(kind.itemsize * (len(samples) // detector.spec.rows_per_step + 2)))
-        count = machine.call(
-            "probe_recording", state, machine.place(samples.astype("<i4").tobytes()), len(samples), results
-        )
-        return np.frombuffer(machine.read(results, count * kind.itemsize), kind)
+        return Watcher(machine, detector).feed(samples)
 
 
 @dataclass(frozen=True)
@@ -54,22 +79,26 @@ class ChainCost:
     feature_cycles: int
     statistics_cycles: int  # once a window, beside the network
     network_cycles: int
+    watch_cycles: int  # for each frame of the first signal
 
 
 def measure_last_frame(
-    emulator: Emulator, detector: Detector, state_bytes: int, signal: Array, marker: str | None = None
+    emulator: Emulator,
+    detector: Detector,
+    state_bytes: int,
+    signal: Array,
+    marker: str | None = None,
+    push: str = "model_push",
 ) -> tuple[Cost, int]:
     """Of the call that completes the frame that ends `signal`. Returns the address of the state too."""
     spec = detector.spec
     state, result = emulator.place(bytes(state_bytes)), emulator.place(bytes(result_type(detector).itemsize))
     last_rows = min(spec.hop * spec.decimation, spec.rows_for(1))
     start, rows, done = emulator.place(signal.astype("<i4").tobytes()), len(signal) - last_rows, 0
-    emulator.call("model_init", state)
+    emulator.call("model_watch_init", state)
     while done < rows:
-        done += emulator.call("model_push", state, start + 4 * done * spec.channels, rows - done, result)
-    return emulator.measure(
-        "model_push", state, start + 4 * rows * spec.channels, last_rows, result, marker=marker
-    ), state
+        done += emulator.call(push, state, start + 4 * done * spec.channels, rows - done, result)
+    return emulator.measure(push, state, start + 4 * rows * spec.channels, last_rows, result, marker=marker), state
 
 
 def count_chain(
@@ -86,9 +115,11 @@ def count_chain(
         whole, state = measure_last_frame(library, detector, state_bytes, signal)
         network = library.measure("model_score", state, library.place(bytes(result_type(detector).itemsize))).cycles
         frame = whole.cycles - network
-        if detector.standardiser:  # the frame before it closes no window
+        if detector.front_end.statistics:  # the frame before it closes no window
             earlier = signal[: -detector.spec.hop * detector.spec.decimation]
             frame = min(frame, measure_last_frame(library, detector, state_bytes, earlier)[0].cycles)
         costs.append((whole.stack_bytes, frame, whole.cycles - network - frame, network))
     stack_bytes, *cycles = map(max, zip(*costs, strict=True))
-    return ChainCost(library, state_bytes + library.static_ram_bytes + stack_bytes, *cycles)
+    watched, _ = measure_last_frame(library, detector, state_bytes, signals[0], push="model_watch_push")
+    ram_bytes = state_bytes + library.static_ram_bytes + stack_bytes + watched.stack_bytes - costs[0][0]
+    return ChainCost(library, ram_bytes, *cycles, watched.cycles - sum(costs[0][1:]))

@@ -223,7 +223,7 @@ def gain_parts(op: Standardise) -> tuple[Array, int]:
     return fixed(op.gain, 32 + bits), bits
 
 
-def standardise(op: Standardise, values: Array) -> Array:
+def standardise(op: Standardise, values: Array, offsets: Array) -> Array:
     multipliers, bits = gain_parts(op)
-    scaled = high_product(values.astype(np.int64) - op.offset, multipliers)
+    scaled = high_product(values.astype(np.int64) - offsets, multipliers)
     return np.asarray(np.clip((scaled + (1 << (bits - 1))) >> bits, -op.limit, op.limit))

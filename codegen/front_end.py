@@ -32,20 +32,27 @@ def to_samples(values: Array, sample_scale: Array) -> Array:
     return np.asarray(np.clip(np.rint(values * sample_scale), -(2**31), 2**31 - 1), np.int32)
 
 
-def front_end_graphs(
-    spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, output: Tensor
-) -> tuple[Graph, Graph | None]:
-    """The graph of each frame and, with STATISTICS, that of each window's. The last of them standardises.
+@dataclass(frozen=True, eq=False)
+class FrontEnd:
+    """The graph of each frame and, with STATISTICS, that of each window's.
 
-    With PCEN, the first has a second input and output: the smoothed levels, which pass from frame to frame.
+    The last of them standardises. It takes `offsets` as its second input, and a frame's gives its raw features as its
+    second output. With PCEN, a frame's last input and output are the smoothed levels, which pass from frame to frame.
     """
+
+    frame: Graph
+    statistics: Graph | None
+    offsets: Array
+    deviations: Array  # what one raw unit of each feature is worth in its standard deviations
+    carried: tuple[Node, ...]
+
+
+def build_front_end(spec: FeatureSpec, sample_scale: Array, scaling: Standardisation, output: Tensor) -> FrontEnd:
     frame = build.graph_input(Tensor((spec.frame_size, spec.channels), ir.INT32), "frame")
     reach = (np.abs(scaling.mean) + scaling.limit * scaling.deviation).max(axis=1, keepdims=True)
     features, unit, zero = fixed_features(spec, frame, sample_scale, reach)
     carried = features.inputs[1:] if spec.has(Step.PCEN) else ()
-    inputs = (frame, *(node.inputs[1] for node in carried))
-    if not spec.has(Step.STATISTICS):
-        return Graph(inputs, (_standardise(features, unit, zero, scaling, output), *carried)), None
+    previous, raw = tuple(node.inputs[1] for node in carried), features
     if spec.has(Step.PEAK_NORMALIZE):
         counts = spec.scale * sample_scale[:, None]
         peak = next(node for node in Graph((frame,), (features,)).nodes if isinstance(node.op, ir.Peak))
@@ -53,23 +60,25 @@ def front_end_graphs(
         both = Tensor((spec.channels, spec.features_per_frame + 1), ir.INT32)
         features = Node(ir.Concat(1), (features, peak), both, "features and peak")
         zero = zero + 2 * spec.units_per_octave * np.log2(counts) * level_response(spec)
-    statistics = build.graph_input(Tensor(output.shape, ir.INT32), "statistics")
-    unit, zero = np.kron(statistic_gains(spec), unit), np.kron([1, 0, 0, 0], zero)  # only a mean has a zero
-    return Graph(inputs, (features, *carried)), Graph(
-        (statistics,), (_standardise(statistics, unit, zero, scaling, output),)
-    )
+    if spec.has(Step.STATISTICS):
+        raw = build.graph_input(Tensor(output.shape, ir.INT32), "statistics")
+        unit, zero = np.kron(statistic_gains(spec), unit), np.kron([1, 0, 0, 0], zero)  # only a mean has a zero
+    offsets, deviations = np.rint((scaling.mean - zero) / unit).astype(np.int32), unit / scaling.deviation
+    standardised = _standardise(raw, deviations, scaling.limit, output)
+    if spec.has(Step.STATISTICS):
+        graphs = Graph((frame, *previous), (features, *carried)), Graph(standardised.inputs, (standardised,))
+        return FrontEnd(*graphs, offsets, deviations, carried)
+    whole = Graph((frame, standardised.inputs[1], *previous), (standardised, raw, *carried))
+    return FrontEnd(whole, None, offsets, deviations, carried)
 
 
-def _standardise(features: Node, unit: Array, zero: Array, scaling: Standardisation, output: Tensor) -> Node:
+def _standardise(raw: Node, deviations: Array, limit: float, output: Tensor) -> Node:
     step = output.quant.scale if output.quant else 1.0
-    op = ir.Standardise(
-        offset=np.rint((scaling.mean - zero) / unit).astype(np.int64),
-        gain=unit / (scaling.deviation * step),
-        limit=round(scaling.limit / step) if output.quant else scaling.limit,
-    )
+    op = ir.Standardise(deviations / step, round(limit / step) if output.quant else limit)
     if output.quant and fixed_point.gain_parts(op)[1] < 1:
         raise ir.CompileError("a feature varies too little for the fixed-point front end to resolve")
-    return Node(op, (features,), output, "standardisation")
+    offsets = build.graph_input(Tensor(deviations.shape, ir.INT32), "offsets")
+    return Node(op, (raw, offsets), output, "standardisation")
 
 
 def fixed_features(spec: FeatureSpec, frame: Node, sample_scale: Array, reach: Array) -> tuple[Node, Array, Array]:

@@ -108,9 +108,9 @@ def _evaluate(node: Node, x: Array, *others: Array) -> Array:
         case ir.Fix():
             return fixed_point.fix(op.bits, x)
         case ir.Standardise() if integer:
-            return fixed_point.standardise(op, x)
+            return fixed_point.standardise(op, x, others[0])
         case ir.Standardise():
-            return np.asarray(np.clip((wide - op.offset) * op.gain, -op.limit, op.limit))
+            return np.asarray(np.clip((wide - others[0]) * op.gain, -op.limit, op.limit))
     raise ir.CompileError(f"{node} has no meaning")
 
 

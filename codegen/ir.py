@@ -370,9 +370,11 @@ class Fix(Op):
 
 @dataclass(frozen=True, eq=False)
 class Standardise(Op):
-    """(channels, features) integers to clamp((value - offset) * gain). Both broadcast along the features."""
+    """(channels, features) integers and their offsets to clamp((value - offset) * gain).
 
-    offset: Array
+    Offsets and gains have one shape, which broadcasts along the features.
+    """
+
     gain: Array
     limit: float
 

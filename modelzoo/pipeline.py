@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -30,14 +30,15 @@ from modelzoo.models.tflite import checked_tflite
 from modelzoo.report.page import write_report
 from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
-from modelzoo.run_detector import input_facts, last_stage, load_detector
+from modelzoo.run_detector import input_facts, last_stage, load_detector, run_hash
 from modelzoo.run_folder import dataset_name, open_run_folder, write_json, write_split
 from modelzoo.screening import Screening, keep_all, screen
-from modelzoo.standardisation import fit_standardisation
+from modelzoo.standardisation import fit_standardisation, with_power_of_two_step
 from modelzoo.tasks.anomaly import assess_detector
 from modelzoo.tasks.classification import assess_classifier
 from modelzoo.tasks.trial import Trial
 from modelzoo.trained import Trained, trained_model
+from modelzoo.watching import fit_watch
 from modelzoo.windows import Windows, check_splits, extract_windows
 from targets.board import find_board
 from targets.cores import Isa
@@ -112,6 +113,9 @@ def _build(
     """Trains, tests and compiles. Adds to `results`, and returns the report's pictures."""
     live, classes = screening.usable, tuple(results["data"]["classes"])
     scaling = fit_standardisation(windows["train"].features[live["train"]], config.features)
+    if config.training.quantization == 2:
+        scaling = with_power_of_two_step(scaling)
+    results["watch"] = asdict(fit_watch(config, classes, windows["train"], screening, scaling))
     trained = trained_model(config, model, classes, windows, live, scaling, reporter)
     shutil.copytree(trained.folder, folder / "training")
     results["training"] = {stage: trained.history(stage) for stage in trained.stages}
@@ -133,7 +137,8 @@ def _build(
         outcome = (assess_classifier if classes else assess_detector)(trial)
         advance(advance=1)
     results |= outcome.results
-    detector, figures = outcome.detector, outcome.figures
+    results["run_hash"] = run_hash(folder, results)
+    detector, figures = replace(outcome.detector, run_hash=results["run_hash"]), outcome.figures
     if "val_loss" in results["training"][trained.stages[0]]:  # Gaussians are fitted without epochs
         figures["training_loss"] = plot.losses(results["training"])
     for name, picture in figures.items():
@@ -214,5 +219,6 @@ def _describe(
         "metrics": None,
         "validation": None,
         "threshold": None,
+        "alarms": None,
         "targets": {},
     }

@@ -11,7 +11,9 @@ from codegen.detector import Detector, build_detector
 from codegen.front_end import Standardisation
 from codegen.importers.onnx import import_onnx
 from codegen.ir import Array
+from codegen.watch import Watch
 from feature_extraction.spec import FeatureSpec
+from modelzoo.cache import content_key, file_key
 from modelzoo.errors import UserError
 from modelzoo.models.graph import network_of
 
@@ -30,14 +32,28 @@ def last_stage(folder: Path, results: dict[str, Any]) -> Path:
     return folder / "training" / str(list(results["training"])[-1])
 
 
+def run_hash(folder: Path, results: dict[str, Any]) -> str:
+    """Of all that decides what the firmware answers."""
+    settings = [results[key] for key in ("features", "threshold", "watch")], results["model"]["input"]
+    return content_key(file_key(last_stage(folder, results) / "model.onnx"), settings, results["data"]["classes"])[:8]
+
+
 def load_detector(folder: Path, results: dict[str, Any]) -> Detector:
-    """Its threshold is not set."""
+    """Its threshold and hash are not set."""
     facts, data = results["model"]["input"], results["data"]
     spec = FeatureSpec(**{key: value for key, value in results["features"].items() if key != "window_shape"})
     scaling = Standardisation(np.array(facts["mean"]), np.array(facts["deviation"]), facts["limit"])
     network, scoring = network_of(onnx.load(last_stage(folder, results) / "model.onnx"))
     source = f"{results['model']['name']}, trained on {'SIMULATED data' if data['simulated'] else data['name']}"
-    detector = build_detector(spec, np.array(facts["sample_scales"]), scaling, import_onnx(network), scoring, source)
+    detector = build_detector(
+        spec,
+        np.array(facts["sample_scales"]),
+        scaling,
+        import_onnx(network),
+        scoring,
+        Watch(**results["watch"]),
+        source,
+    )
     return replace(detector, classes=tuple(data["classes"]))
 
 
@@ -45,5 +61,5 @@ def run_detector(folder: Path, results: dict[str, Any]) -> Detector:
     """Of a finished run, with its threshold."""
     if "training" not in results:
         raise UserError(f"{folder} holds no model: its run only prepared the data.")
-    detector = load_detector(folder, results)
+    detector = replace(load_detector(folder, results), run_hash=results["run_hash"])
     return detector if detector.classes else replace(detector, threshold=results["threshold"]["value"])

@@ -1,5 +1,7 @@
 """Brings the features of the training windows to mean 0 and deviation 1."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from codegen.front_end import Standardisation
@@ -42,6 +44,11 @@ def fit_standardisation(training: Array, spec: FeatureSpec) -> Standardisation:
     return Standardisation(
         mean, deviation, float(np.clip(np.ceil(1.25 * np.quantile(spread[audible], 0.9999)), *LIMITS))
     )
+
+
+def with_power_of_two_step(scaling: Standardisation) -> Standardisation:
+    """Moves the limit to the nearest 127 steps of such a size."""
+    return replace(scaling, limit=float(127 * 2 ** np.rint(np.log2(scaling.limit / 127))))
 
 
 def over_window(values: Array, spec: FeatureSpec) -> Array:

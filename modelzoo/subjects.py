@@ -9,7 +9,7 @@ import numpy as np
 
 from codegen import ir
 from codegen.detector import Detector, detector_library, detector_programs
-from codegen.execution import API, count_chain, measure_last_frame, probe_source, stream
+from codegen.execution import API, PROBE_ENTRIES, count_chain, measure_last_frame, probe_source, stream
 from codegen.inspection import TRACE_ENTRIES, expected_layers, first_difference, layer_costs, trace_flags
 from codegen.ir import Array, Graph
 from codegen.network import FUNCTION, compile_network
@@ -126,7 +126,7 @@ class RunSubject:
         files, signals = self._files(board, scratch), self._signals()
         if not (failures := builder.load(files, ["golden_failures"], scratch / "plain").call("golden_failures")):
             return len(signals), None
-        entries = ["probe_recording", "probe_state_bytes", *TRACE_ENTRIES]
+        entries = [*PROBE_ENTRIES, *TRACE_ENTRIES]
         machine = builder.load(
             [*files, *write_files(probe_source(), scratch)], entries, scratch / "traced", trace_flags("model")
         )

@@ -59,13 +59,18 @@ def trained_model(
         for each in folders:
             each.mkdir(exist_ok=True)
         train, val = (standardised(windows[name].features[live[name]], scaling, spec) for name in ("train", "val"))
-        entry = Entry(over_window(scaling.mean, spec), over_window(scaling.deviation, spec), scaling.limit)
+        entry = Entry(
+            over_window(scaling.mean, spec),
+            over_window(scaling.deviation, spec),
+            scaling.limit,
+            settings.quantization == 2,
+        )
         fitted = model.fit(Lesson(train, val, labels, spec, entry, settings, folders), reporter)
         for each, (graph, history) in zip(folders, fitted, strict=True):
             onnx.save(graph, each / "model.onnx")
             (each / "history.json").write_text(json.dumps(history))
 
-    recipe = settings.model_dump(exclude={"enable", "quantization"})
+    recipe = settings.model_dump(exclude={"enable"})
     key = content_key(
         windows["train"].key,
         windows["val"].key,

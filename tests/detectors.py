@@ -10,6 +10,7 @@ import configs
 from codegen import build, ir
 from codegen.detector import Scoring, build_detector
 from codegen.front_end import Standardisation
+from codegen.watch import Watch
 from feature_extraction.frames import extract
 from feature_extraction.spec import FeatureSpec
 from tests.graphs import random_conv
@@ -28,8 +29,15 @@ def vibration(rng, rows, channels, offset=63000, swing=500):
     return np.rint(offset + swing * (tones + rng.normal(0, 0.05, (rows, channels)))).astype(np.int32)
 
 
-def random_detector(rng, spec, integer=True, dense=False):
-    features = extract(spec, vibration(rng, spec.rows_for(20), spec.channels)).reshape(-1, *spec.window_parts)
+def plain_watch(spec):
+    """Alarms at 3 of 5, and finds a sensor of `vibration` silent below a span of 10."""
+    limits = ([value] * spec.channels for value in (10, 100, 6))
+    return Watch(3, 5, 1, 32, *limits, [], 20, 8, [[0.0] * spec.channels * spec.window_parts[2]])
+
+
+def random_detector(rng, spec, integer=True, dense=False, signal=None):
+    signal = vibration(rng, spec.rows_for(20), spec.channels) if signal is None else signal
+    features = extract(spec, signal).reshape(-1, *spec.window_parts)
     scaling = Standardisation(features.mean(axis=(0, 2)), features.std(axis=(0, 2)) + 0.1, 8.0)
     source = build.graph_input(ir.Tensor((1, *spec.window_shape), ir.FLOAT32), "window")
     quant = ir.Quant(8 / 127, 0)
@@ -40,5 +48,11 @@ def random_detector(rng, spec, integer=True, dense=False):
     node = build.reshape(node, source.tensor.shape) if dense else build.transpose(node, (0, 3, 1, 2))
     output = node.then(ir.Dequantize(), dtype=ir.FLOAT32, quant=None) if integer else node
     return build_detector(
-        spec, np.ones(spec.channels), scaling, ir.Graph((source,), (output,)), Scoring.RECONSTRUCTION, "a test"
+        spec,
+        np.ones(spec.channels),
+        scaling,
+        ir.Graph((source,), (output,)),
+        Scoring.RECONSTRUCTION,
+        plain_watch(spec),
+        "a test",
     )

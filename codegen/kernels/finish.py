@@ -39,7 +39,7 @@ def tuned_form(node: Node, op: ir.Conv, isa: Isa) -> dict[str, Any] | None:
     twice = requant.rounding is Rounding.TFLITE
     if isa is Isa.PORTABLE or reach >= TUNED_SUM_LIMIT or not np.isin(requant.shift, TUNED_SHIFTS).all():
         return None
-    if not twice and _has_ties(requant):
+    if not twice and has_ties(requant):
         return None
     floored = low >= requant.zero_point  # then the clamp hides how negative sums round
     return {"twice": twice, "signed": twice and not floored, "floored": floored, "low": int(low), "high": int(high)}
@@ -84,7 +84,7 @@ def _reach(op: ir.Conv) -> int:
     return int((np.abs(op.bias) + 512 * gain * weights).max())
 
 
-def _has_ties(requant: Requant) -> bool:
+def has_ties(requant: Requant) -> bool:
     """Half of an odd multiple of the multiplier's odd part must lie within the output's range."""
     multiplier = requant.multiplier[requant.multiplier > 0]
     return bool((multiplier // (multiplier & -multiplier) < 512).any())

@@ -109,10 +109,9 @@ def lower_fix(node: Node, op: ir.Fix, context: Context) -> Kernel:
 
 
 def lower_standardise(node: Node, op: ir.Standardise, context: Context) -> Kernel:
-    tables = {"offsets": op.offset.astype(np.int32)}
     if node.tensor.dtype == ir.FLOAT32:
-        return Kernel("front_end/standardise.c.j2", {"bits": None}, tables | {"gains": op.gain.astype(np.float32)})
+        return Kernel("front_end/standardise.c.j2", {"bits": None}, {"gains": op.gain.astype(np.float32)})
     multipliers, bits = fixed_point.gain_parts(op)
-    tables["gains"] = multipliers.astype(np.int32)
+    tables = {"gains": multipliers.astype(np.int32)}
     calls = {"high_product": high_product_routine(context.isa)}
     return Kernel("front_end/standardise.c.j2", {"bits": bits}, tables, calls)

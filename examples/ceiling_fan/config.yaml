@@ -31,3 +31,6 @@ data_processing_feature_extraction:
 training:
   model_name: GMM
   model_parameters: {components: 3}  # one for each speed
+
+deployment:
+  commissioning_windows: 60  # a file gives one window

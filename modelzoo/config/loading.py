@@ -73,7 +73,9 @@ def load_config(path: Path, overrides: Mapping[str, Any], reporter: Reporter) ->
     if problems:
         raise UserError(f"{path}:" + "".join(f"\n  {problem}" for problem in problems[:10]))
     if config.training.quantization == 2:
-        reporter.warn("quantization: 2 acts as 1: the model is ordinary int8 and runs on the CPU, not on TI's NPU.")
+        reporter.warn(
+            "quantization: 2 uses the NPU's power-of-two scales, but runs on the CPU: we do not drive TI's NPU."
+        )
     return config
 
 

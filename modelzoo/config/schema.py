@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from codegen.watch import COMMISSIONING_WINDOWS, MOST_VOTING_WINDOWS
 from feature_extraction.spec import FeatureSpec, Step
 from modelzoo.catalogue import known_name, model_definitions
 from modelzoo.data.patterns import compile_pattern
@@ -186,6 +187,25 @@ class Testing(Section):
     false_alarm_rate: float = Field(default=0.01, ge=0, lt=1)
 
 
+class Deployment(Section):
+    alarm_votes: Annotated[int, Field(ge=1, le=MOST_VOTING_WINDOWS)] | None = None
+    alarm_windows: Annotated[int, Field(ge=1, le=MOST_VOTING_WINDOWS)] | None = None
+    alarm_release: NonNegativeInt | None = None
+    healthy_classes: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    commissioning_windows: Annotated[int, Field(ge=COMMISSIONING_WINDOWS[0], le=COMMISSIONING_WINDOWS[-1])] | None = (
+        None
+    )
+    commissioning_k: float = Field(default=8, gt=0, le=1000)
+
+    @model_validator(mode="after")
+    def _check_votes(self) -> Self:
+        if (self.alarm_votes or 0) > (self.alarm_windows or MOST_VOTING_WINDOWS):
+            raise ValueError("alarm_votes cannot be more than alarm_windows")
+        if self.alarm_release is not None and self.alarm_release >= (self.alarm_votes or 0):
+            raise ValueError("alarm_release needs an alarm_votes that is higher")
+        return self
+
+
 class Compilation(Section):
     enable: bool = True
     toolchain: ToolchainName = "auto"
@@ -197,6 +217,7 @@ class Config(Section):
     features: FeatureSpec = Field(alias="data_processing_feature_extraction")
     training: Training
     testing: Testing = Testing()
+    deployment: Deployment = Deployment()
     compilation: Compilation = Compilation()
 
     @property
@@ -223,5 +244,6 @@ SECTIONS: dict[str, type[BaseModel]] = {
     FEATURES: FeatureSpec,
     "training": Training,
     "testing": Testing,
+    "deployment": Deployment,
     "compilation": Compilation,
 }

@@ -33,4 +33,4 @@ NEUTRAL_VALUES: dict[str, dict[str, Any]] = {
 
 
 def ignored_keys(section: str) -> list[str]:
-    return [*IGNORED[section].split(), *NEUTRAL_VALUES.get(section, {})]
+    return [*IGNORED.get(section, "").split(), *NEUTRAL_VALUES.get(section, {})]

@@ -12,6 +12,7 @@ from codegen.detector import Detector
 from codegen.execution import host_detector
 from codegen.ir import Array
 from modelzoo.config.schema import Testing
+from modelzoo.evaluation.field import alarm_figures, watch_episodes
 from modelzoo.evaluation.metrics import detector_metrics
 from modelzoo.evaluation.scores import device_results
 from modelzoo.evaluation.threshold import Threshold, choose_threshold
@@ -39,6 +40,7 @@ class Evaluation:
     metrics: dict[str, dict[str, float]]
     extra_sets: dict[str, dict[str, Any]]
     recordings: list[dict[str, Any]]
+    alarms: dict[str, Any]
 
 
 def calibrate(
@@ -90,7 +92,8 @@ def evaluate(
     reporter: Reporter,
 ) -> Evaluation:
     test, extra, detector = windows["test"], windows["extra"], calibration.detector
-    results = device_results(calibration.host, detector, test)
+    episodes = watch_episodes(calibration.host, detector, test)
+    results = np.concatenate([each.reports for each in episodes])
     scores, flagged = {"deployed": detector.real_scores(results["score"])}, {"deployed": results["decision"]}
     for name, reference in references.items():
         train, val = (reference(windows[split].features)[live[split]] for split in ("train", "val"))
@@ -115,4 +118,4 @@ def evaluate(
         {"name": segment.recording.name, "label": segment.recording.label, "windows": int(count), "flagged": int(hit)}
         for segment, count, hit in zip(test.segments, counts, hits, strict=True)
     ]
-    return Evaluation(test.anomalous, scores, metrics, extra_sets, recordings)
+    return Evaluation(test.anomalous, scores, metrics, extra_sets, recordings, alarm_figures(episodes, detector))

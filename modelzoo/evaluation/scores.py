@@ -12,14 +12,14 @@ from codegen.ir import Array
 from modelzoo.windows import Windows
 from targets.machine import Machine
 
-BATCH = 1024
+FEATURES_AT_ONCE = 1 << 16
 
 
 def onnx_scores(model: onnx.ModelProto, features: Array) -> Array:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the same sums on every machine, and no spinning threads
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    size = model.graph.input[0].type.tensor_type.shape.dim[0].dim_value or BATCH
+    size = model.graph.input[0].type.tensor_type.shape.dim[0].dim_value or 1 + FEATURES_AT_ONCE // features[0].size
     batches = [
         session.run(["score"], {"features": features[at : at + size]})[0] for at in range(0, len(features), size)
     ]

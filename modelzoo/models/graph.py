@@ -21,6 +21,7 @@ class Entry:
     mean: Array
     deviation: Array
     limit: float
+    powers_of_two: bool = False  # whether every int8 scale is one, as TI's NPU needs
 
     @property
     def quant(self) -> Quant:

@@ -113,7 +113,9 @@ class Mixture:
         weight, scales = gaussians.whitening.reshape(-1, self.features), None
         means = gaussians.means.repeat(self.features, axis=0)
         if quant:
-            scales = weight_scales(weight, (weight * means).sum(axis=1), quant.scale, RESIDUAL_QUANT.scale)
+            scales = weight_scales(
+                weight, (weight * means).sum(axis=1), quant.scale, RESIDUAL_QUANT.scale, entry.powers_of_two
+            )
             weight = np.rint(weight / scales[:, None]) * scales[:, None]
         bias = -(weight * means).sum(axis=1)  # of the rounded weights, so that each mean still lands on zero
         operands = graph.operands("whitening", weight.astype(np.float32), bias.astype(np.float32), scales, quant)

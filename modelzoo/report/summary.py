@@ -69,6 +69,44 @@ def threshold_sentence(results: dict[str, Any]) -> str:
     return f"Threshold {threshold['value']} (k = {threshold['k']:g}, {reason})."
 
 
+def duration(seconds: float) -> str:
+    size, unit = next((each for each in ((3600, "h"), (60, "min")) if seconds >= 2 * each[0]), (1, "s"))
+    return f"{seconds / size:.3g} {unit}"
+
+
+def alarm_sentences(results: dict[str, Any]) -> list[str]:
+    watch, alarms = results["watch"], results["alarms"]
+    rule = f"An alarm starts at {watch['votes']} faulty windows of {watch['windows']}, and ends at {watch['release']}."
+    false_alarms = f"False alarms: {alarms['false_alarms']:,} in {alarms['healthy_windows']:,} healthy test windows"
+    if alarms["healthy_seconds"]:
+        false_alarms += (
+            f" ({duration(alarms['healthy_seconds'])}), or {alarms['false_alarms_per_day']:,.0f} a day; so much signal "
+            f"shows only that they are under {alarms['at_most_per_day']:,.0f} a day, with 95% confidence"
+        )
+    if alarms["false_alarms"]:
+        false_alarms += f". They last for {alarms['healthy_share_in_alarm']:.1%} of the time"
+    sentences = [rule, f"{false_alarms}."]
+    if alarms["faults"]:
+        delay = ""
+        if alarms["median_delay_seconds"]:
+            delay = f", with a median delay of {duration(alarms['median_delay_seconds'])}"
+        elif alarms["median_delay_windows"]:
+            delay = f", with a median delay of {alarms['median_delay_windows']:g} windows"
+        sentences.append(f"It catches {alarms['faults_alarmed']:,} of {alarms['faults']:,} faulty stretches{delay}.")
+    if alarms["sensor_fault_share"]:
+        sentences.append(f"{alarms['sensor_fault_share']:.2%} of test windows are reported as sensor faults.")
+    return sentences
+
+
+def commissioning_rows(results: dict[str, Any]) -> list[list[str]]:
+    title = f"Commissioned on the first {results['watch']['commissioning_windows']:,} windows of"
+    rows = [[title, "Healthy windows", "False alarms", "Recall"]]
+    for name, each in results["commissioning"].items():
+        recall = "-" if each["recall"] is None else f"{each['recall']:.1%}"
+        rows.append([name, f"{each['healthy_windows']:,}", f"{each['false_positive_rate']:.1%}", recall])
+    return rows
+
+
 def metric_rows(results: dict[str, Any]) -> list[list[str]]:
     shown = CLASS_METRICS if results["data"]["classes"] else METRICS
     titles = {
@@ -131,8 +169,12 @@ def summary(run: Run) -> str:
     parts.append("\n".join([verdict(results), *verdict_notes(results)]))
     if results["metrics"]:
         parts.append(aligned_rows(metric_rows(results)))
+    if results["alarms"]:
+        parts.append("\n".join(alarm_sentences(results)))
     if results.get("extra_sets"):
         parts.append(extra_sentence(results))
+    if results.get("commissioning"):
+        parts.append(aligned_rows(commissioning_rows(results)))
     if results["targets"]:
         parts.append(f"{aligned_rows(target_rows(results))}\n{cost_method(results)}")
     return "\n" + "\n\n".join([*parts, f"Report: {run.report}"])

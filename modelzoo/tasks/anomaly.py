@@ -4,6 +4,7 @@ from typing import Any
 
 from modelzoo.evaluation.baseline import fit_mahalanobis
 from modelzoo.evaluation.deployed import References, calibrate, evaluate, validation_aucs
+from modelzoo.evaluation.field import commissioning_figures
 from modelzoo.evaluation.metrics import threshold_table, write_table
 from modelzoo.golden_signals import anomaly_signals
 from modelzoo.tasks.trial import Outcome, Trial
@@ -35,6 +36,8 @@ def assess_detector(trial: Trial) -> Outcome:
             "metrics": evaluation.metrics,
             "extra_sets": evaluation.extra_sets,
             "recordings": evaluation.recordings,
+            "alarms": evaluation.alarms,
+            "commissioning": commissioning_figures(calibration.host, calibration.detector, windows),
             "threshold_table": threshold_table(scores, anomalous, threshold),
         }
         write_table(results["threshold_table"], trial.analysis / "threshold_performance.csv")

@@ -9,6 +9,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, r
 from codegen.execution import host_detector
 from codegen.ir import Array
 from modelzoo.evaluation.baseline import fit_discriminant
+from modelzoo.evaluation.field import alarm_figures, watch_episodes
 from modelzoo.evaluation.metrics import write_table
 from modelzoo.evaluation.scores import device_results, probabilities
 from modelzoo.golden_signals import class_signals
@@ -38,16 +39,15 @@ def assess_classifier(trial: Trial) -> Outcome:
     host, train = host_detector(detector, trial.scratch / "evaluated"), windows["train"]
     baseline = fit_discriminant(train.features, train.labels(classes), trial.scaling, detector.spec)
 
-    def judge(split: Windows) -> tuple[Array, dict[str, dict[str, Any]]]:
-        device = device_results(host, detector, split)
+    def judge(split: Windows, device: Array) -> dict[str, dict[str, Any]]:
         decided = {
             "deployed": device["decision"],
             "float": trial.float_scores(split.features).argmax(axis=1),
             "baseline": baseline.scores(split.features).argmax(axis=1),
         }
-        return device, {name: class_metrics(split.labels(classes), each, classes) for name, each in decided.items()}
+        return {name: class_metrics(split.labels(classes), each, classes) for name, each in decided.items()}
 
-    device, validation = judge(windows["val"])
+    validation = judge(windows["val"], device := device_results(host, detector, windows["val"]))
     if validation["float"]["balanced_accuracy"] < validation["baseline"]["balanced_accuracy"] - UNDERTRAINED_GAP:
         trial.reporter.warn(
             "on validation data the network is far behind a linear discriminant. More training_epochs, a higher "
@@ -55,9 +55,13 @@ def assess_classifier(trial: Trial) -> Outcome:
         )
     signals = class_signals(detector, windows["val"], probabilities(device, detector))
     figures: dict[str, bytes] = {}
-    results = {"baseline": {"name": "linear discriminant", "macs": baseline.macs}, "validation": validation}
+    results: dict[str, Any] = {
+        "baseline": {"name": "linear discriminant", "macs": baseline.macs},
+        "validation": validation,
+    }
     if trial.settings.enable:
-        device, metrics = judge(windows["test"])
+        episodes = watch_episodes(host, detector, windows["test"])
+        metrics = judge(windows["test"], device := np.concatenate([each.reports for each in episodes]))
         if (loss := metrics["float"]["accuracy"] - metrics["deployed"]["accuracy"]) > 0.01:
             trial.reporter.warn(f"the deployed accuracy is {100 * loss:.1f} points below the float model's.")
         tested, figures = _by_recording(trial, device, metrics["deployed"])
@@ -69,6 +73,8 @@ def assess_classifier(trial: Trial) -> Outcome:
             for name in np.unique(sets)
         }
         results |= {"metrics": metrics, "extra_sets": extra_sets, **tested}
+        if detector.watch.faulty_classes:
+            results["alarms"] = alarm_figures(episodes, detector)
     return Outcome(detector, results, signals, figures)
 
 

@@ -19,7 +19,7 @@ from modelzoo.training.factored import Factored
 
 CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 1.0
-EVALUATION_BATCH = 1024
+FEATURES_AT_ONCE = 1 << 18  # in evaluation; more would only cost memory
 WARMUP_SHARE = 0.01
 PLATEAU_EPOCHS = 3
 DIVERGED_LOSS = 100  # standardised features have a variance of 1
@@ -162,6 +162,5 @@ def _channels_last(x: Tensor) -> Tensor:
 def _loss(network: nn.Module, examples: Examples) -> float:
     network.eval()
     every = torch.arange(len(examples.windows), device=examples.windows.device)
-    return sum(examples.loss(network, batch).item() * len(batch) for batch in every.split(EVALUATION_BATCH)) / len(
-        every
-    )
+    batches = every.split(math.ceil(FEATURES_AT_ONCE / examples.windows[0].numel()))
+    return sum(examples.loss(network, batch).item() * len(batch) for batch in batches) / len(every)

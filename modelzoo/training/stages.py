@@ -50,7 +50,8 @@ def train_network(model: NeuralModel, lesson: Lesson, reporter: Reporter) -> lis
 def calibrated(graph: Graph, windows: Array, entry: Entry, scoring: Scoring) -> Graph:
     """A reconstruction shares its window's scale, so that their difference is one of integers."""
     samples = [[window[None]] for window in windows[:: math.ceil(len(windows) / CALIBRATION_WINDOWS)]]
-    return calibrate(graph, samples, entry.quant, entry.quant if scoring is Scoring.RECONSTRUCTION else None)
+    result = entry.quant if scoring is Scoring.RECONSTRUCTION else None
+    return calibrate(graph, samples, entry.quant, result, entry.powers_of_two)
 
 
 def _examples(lesson: Lesson, device: torch.device) -> list[Examples]:

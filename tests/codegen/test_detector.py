@@ -7,7 +7,7 @@ import pytest
 
 from codegen import build, ir
 from codegen.detector import detector_library
-from codegen.execution import probe_source, stream
+from codegen.execution import PROBE_ENTRIES, probe_source, stream
 from codegen.front_end import fixed_features
 from codegen.interpreter import interpret
 from feature_extraction.frames import frame_features
@@ -71,7 +71,7 @@ def signals(rng, spec):
 
 def run_detector(detector, core, recordings, folder, **options):
     files = detector_library(detector, CORES[core].isa) | probe_source()
-    machine = load(files, folder, core, ["probe_recording", "probe_state_bytes"], **options)
+    machine = load(files, folder, core, PROBE_ENTRIES, **options)
     return [stream(machine, detector, samples) for samples in recordings]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from codegen import ir
-from codegen.front_end import Standardisation, front_end_graphs
+from codegen.front_end import Standardisation, build_front_end
 from feature_extraction.frames import extract
 from tests.codegen.test_detector import fixed_and_float
 from tests.detectors import preset, random_detector
@@ -72,9 +72,9 @@ def test_fixed_point_levels_are_within_a_tenth_of_a_decibel(spec, offset, swing)
 def fixed_windows(spec, samples, sample_scale):
     shape = spec.window_parts[::2]
     unscaled, output = Standardisation(np.zeros(shape), np.ones(shape), 1e4), ir.Tensor(shape, ir.FLOAT32)
-    front_end, standardiser = front_end_graphs(spec, np.array([sample_scale]), unscaled, output)
+    front_end = build_front_end(spec, np.array([sample_scale]), unscaled, output)
     detector = random_detector(np.random.default_rng(0), spec, integer=False)
-    detector = replace(detector, front_end=front_end, standardiser=standardiser)
+    detector = replace(detector, front_end=front_end)
     return np.concatenate([window for (window,) in detector.calls((samples * sample_scale).astype(np.int32))["scorer"]])
 
 

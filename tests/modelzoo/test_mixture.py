@@ -17,7 +17,7 @@ from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
 from modelzoo.models.mixture import fit_gaussians
 from modelzoo.models.tflite import checked_tflite
-from tests.detectors import FAN, preset
+from tests.detectors import FAN, plain_watch, preset
 
 
 def states(rng, count, features, each=300):
@@ -63,7 +63,9 @@ def test_every_form_gives_the_same_scores(changes, quantized):
 
     network, scoring = network_of(model)
     scaling = Standardisation(np.zeros((spec.channels, 7)), np.ones((spec.channels, 7)), 8.0)
-    detector = build_detector(spec, np.ones(spec.channels), scaling, import_onnx(network), scoring, "a test")
+    detector = build_detector(
+        spec, np.ones(spec.channels), scaling, import_onnx(network), scoring, plain_watch(spec), "a test"
+    )
     stored = np.rint(windows / entry.quant.scale) if quantized else windows
     ours = [interpret(detector.scorer, [each])[0].item() * detector.score_unit for each in stored]
     for scores in (ours, onnx_scores(model, windows)):
