@@ -65,6 +65,9 @@ test)
 *.[yY][aA][mM][lL] | *.[yY][mM][lL] | *.[jJ][sS][oO][nN])
     set -- run "$@"
     ;;
+build | flash)
+    set_up boards "[boards]"
+    ;;
 esac
 for word in "$@"; do
     case "$word" in *.[kK][eE][rR][aA][sS] | *.[hH]5 | *.hdf5) set_up tensorflow "[tensorflow]" ;; esac

@@ -101,9 +101,9 @@ def _quants(
         given[node] = result
     quants: dict[Node, Quant] = {}
     for node in graph.nodes:
+        own = given.get(node) or quant_for(*ranges[node], powers_of_two)
         if isinstance(node.op, ir.Softmax):
             quants[node] = Quant(1 / 256, -128)
         else:
-            own = given.get(node) or quant_for(*ranges[node], powers_of_two)
             quants[node] = quants[node.source] if _keeps_scale(node) else own
     return quants

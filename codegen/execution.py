@@ -85,14 +85,14 @@ class ChainCost:
 def measure_last_frame(
     emulator: Emulator,
     detector: Detector,
-    state_bytes: int,
+    watch_bytes: int,
     signal: Array,
     marker: str | None = None,
     push: str = "model_push",
 ) -> tuple[Cost, int]:
     """Of the call that completes the frame that ends `signal`. Returns the address of the state too."""
     spec = detector.spec
-    state, result = emulator.place(bytes(state_bytes)), emulator.place(bytes(result_type(detector).itemsize))
+    state, result = emulator.place(bytes(watch_bytes)), emulator.place(bytes(result_type(detector).itemsize))
     last_rows = min(spec.hop * spec.decimation, spec.rows_for(1))
     start, rows, done = emulator.place(signal.astype("<i4").tobytes()), len(signal) - last_rows, 0
     emulator.call("model_watch_init", state)
@@ -101,25 +101,30 @@ def measure_last_frame(
     return emulator.measure(push, state, start + 4 * rows * spec.channels, last_rows, result, marker=marker), state
 
 
+def state_bytes(files: Sequence[Path], builder: Builder, folder: Path) -> int:
+    """The size of `model_watch_t`. `files` are the library's."""
+    probe = [*write_files(probe_source(), folder), *(path for path in files if path.suffix == ".h")]
+    return builder.load(probe, ["probe_state_bytes"], folder / "probe", ["-DPROBE_SIZES_ONLY"]).call(
+        "probe_state_bytes"
+    )
+
+
 def count_chain(
     detector: Detector, files: Sequence[Path], signals: Sequence[Array], builder: Builder, folder: Path
 ) -> ChainCost:
     """`files` are the library's."""
-    probe = [*write_files(probe_source(), folder), *(path for path in files if path.suffix == ".h")]
-    state_bytes = builder.emulate(probe, ["probe_state_bytes"], folder / "probe", ["-DPROBE_SIZES_ONLY"]).call(
-        "probe_state_bytes"
-    )
+    watch_bytes = state_bytes(files, builder, folder)
     library, costs = builder.emulate(files, API, folder / "library"), []
     # Software floats take the emulator seconds for each signal.
     for signal in signals if detector.window.quant else signals[:1]:
-        whole, state = measure_last_frame(library, detector, state_bytes, signal)
+        whole, state = measure_last_frame(library, detector, watch_bytes, signal)
         network = library.measure("model_score", state, library.place(bytes(result_type(detector).itemsize))).cycles
         frame = whole.cycles - network
         if detector.front_end.statistics:  # the frame before it closes no window
             earlier = signal[: -detector.spec.hop * detector.spec.decimation]
-            frame = min(frame, measure_last_frame(library, detector, state_bytes, earlier)[0].cycles)
+            frame = min(frame, measure_last_frame(library, detector, watch_bytes, earlier)[0].cycles)
         costs.append((whole.stack_bytes, frame, whole.cycles - network - frame, network))
-    stack_bytes, *cycles = map(max, zip(*costs, strict=True))
-    watched, _ = measure_last_frame(library, detector, state_bytes, signals[0], push="model_watch_push")
-    ram_bytes = state_bytes + library.static_ram_bytes + stack_bytes + watched.stack_bytes - costs[0][0]
-    return ChainCost(library, ram_bytes, *cycles, watched.cycles - sum(costs[0][1:]))
+    stack_bytes, frame, statistics, network = map(max, zip(*costs, strict=True))
+    watched, _ = measure_last_frame(library, detector, watch_bytes, signals[0], push="model_watch_push")
+    ram_bytes = watch_bytes + library.static_ram_bytes + stack_bytes + watched.stack_bytes - costs[0][0]
+    return ChainCost(library, ram_bytes, frame, statistics, network, watched.cycles - sum(costs[0][1:]))

@@ -7,20 +7,40 @@ import numpy as np
 from codegen.detector import Detector
 from codegen.ir import Array
 from codegen.render import render
-from feature_extraction.spec import Step
+from targets.cores import Isa
 
 FLOAT_TOLERANCE = 1e-3
-LOOP_ROWS = 1021  # a signal that repeats after this many rows is stored once; a prime, so that its frames differ
-FILES = ("test_vector.c", "test_vector.h", "user_input_config.h")
+LOOP_ROWS = 251  # a signal that repeats after this many rows is stored once; a prime, so that its frames differ
+FILES = ("test_vector.c", "test_vector.h")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredSamples:
+    """In as little flash as holds them: seconds of audio would otherwise fill a chip."""
+
+    words: Array
+    bits: int
+    rows: int
+    centres: Array
 
 
 @dataclass(frozen=True, eq=False)
 class GoldenVector:
     name: str
     samples: Array
+    stored: StoredSamples
     features: Array
     score: Array  # a scalar, or one for each class
     decision: int
+
+    @property
+    def feature_words(self) -> Array:
+        return _words(self.features)
+
+    @property
+    def flash_bytes(self) -> int:
+        entry = 4 * (5 + self.stored.centres.size + self.score.size)
+        return self.stored.words.nbytes + self.feature_words.nbytes + entry
 
 
 def golden_vectors(detector: Detector, signals: dict[str, Array]) -> list[GoldenVector]:
@@ -28,17 +48,33 @@ def golden_vectors(detector: Detector, signals: dict[str, Array]) -> list[Golden
     vectors = []
     for name, samples in signals.items():
         (features,), (score,) = detector.interpret(samples)
-        vectors.append(GoldenVector(name, samples, features, np.asarray(score), detector.decide(score)))
+        stored = _stored(samples[:: detector.spec.decimation].astype(np.int64))
+        vectors.append(GoldenVector(name, samples, stored, features, np.asarray(score), detector.decide(score)))
     return vectors
 
 
-def golden_files(detector: Detector, vectors: list[GoldenVector]) -> dict[str, str]:
-    values = {"detector": detector, "spec": detector.spec, "source": detector.source, "vectors": vectors, "Step": Step}
-    values["stored"] = [_stored(vector.samples[:: detector.spec.decimation]) for vector in vectors]
+def vectors_within(vectors: list[GoldenVector], flash_bytes: float) -> list[int]:
+    """The places of those that fit. The last ones, which test the edges, have first pick."""
+    kept: list[int] = []
+    for place, vector in reversed(list(enumerate(vectors))):
+        if vector.flash_bytes <= flash_bytes:
+            kept, flash_bytes = [place, *kept], flash_bytes - vector.flash_bytes
+    return kept
+
+
+def golden_files(detector: Detector, vectors: list[GoldenVector], isa: Isa = Isa.PORTABLE) -> dict[str, str]:
+    values = {"detector": detector, "spec": detector.spec, "source": detector.source, "vectors": vectors, "isa": isa}
     return {name: render(f"golden/{name}.j2", **values, tolerance=FLOAT_TOLERANCE) for name in FILES}
 
 
-def _stored(rows: Array) -> Array:
-    """In as little flash as holds them: seconds of audio would otherwise fill a chip."""
+def _words(values: Array) -> Array:
+    content = values.astype(values.dtype.newbyteorder("<")).tobytes()
+    return np.frombuffer(content + bytes(-len(content) % 4), "<u4")
+
+
+def _stored(rows: Array) -> StoredSamples:
     period = next(count for count in (1, LOOP_ROWS, len(rows)) if np.array_equal(rows[count:], rows[:-count]))
-    return rows[:period].astype(np.int16 if np.abs(rows.astype(np.int64)).max() < 2**15 else np.int32)
+    centres = (rows.min(axis=0) + rows.max(axis=0) + 1) // 2
+    offsets = rows[:period] - centres
+    narrowest = next(each for kind in ("i1", "i2", "i4") if np.array_equal(each := offsets.astype(kind), offsets))
+    return StoredSamples(_words(narrowest), 8 * narrowest.itemsize, period, centres)

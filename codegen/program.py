@@ -13,7 +13,8 @@ from targets.cores import Isa
 SCRATCH_ALLOWANCE = 3648  # bytes that kernels may add to the largest set of live tensors
 MOST_RETURNED = 16384
 KILOBYTE_SHARE = 0.015  # of the time of the whole network: what 1 KB of flash is worth
-CYCLES_PER_MAC = {Isa.DSP: 1.3, Isa.V7M: 2.2, Isa.V6M: 3.2, Isa.PORTABLE: 5}
+CYCLES_PER_MAC = {Isa.DSP: 1.3, Isa.V7M: 2.2, Isa.V6M: 3.2}
+PORTABLE_CYCLES_PER_MAC = 5
 POINTWISE = (ir.Clip, ir.Unary, ir.Table, ir.Softmax, ir.Binary)
 
 
@@ -51,7 +52,7 @@ def plan_program(graph: Graph, isa: Isa, aligned_inputs: bool = False) -> Progra
         for step in range(len(nodes))
     ]
     limit = _arena_limit(nodes, [sum(size for _, size in held) for held in live], arena_bytes)
-    price = KILOBYTE_SHARE * CYCLES_PER_MAC[isa] * sum(map(count_macs, nodes))
+    price = KILOBYTE_SHARE * CYCLES_PER_MAC.get(isa, PORTABLE_CYCLES_PER_MAC) * sum(map(count_macs, nodes))
     layers: dict[Node, Layer] = {}
     # The heaviest layers choose first, and the others then prefer the same inner loops.
     for node, held in sorted(zip(nodes, live, strict=True), key=lambda pair: -count_macs(pair[0])):

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -51,8 +52,17 @@ def c_comment(text: object) -> str:
 
 
 def c_string(text: str) -> str:
-    """Users' text, as a literal in which nothing but letters and digits stands unescaped."""
-    return '"' + re.sub(rb"[^\w .-]", lambda byte: b"\\%03o" % byte[0][0], text.encode(errors="replace")).decode() + '"'
+    """Users' text, as a literal in which nothing but letters, digits and plain punctuation stands unescaped."""
+    return (
+        '"'
+        + re.sub(rb"[^\w .,:()-]", lambda byte: b"\\%03o" % byte[0][0], text.encode(errors="replace")).decode()
+        + '"'
+    )
+
+
+def is_placed(role: str, values: Array, isa: Isa) -> bool:
+    """Whether a table gets the attribute of library/placement.j2."""
+    return role == "weights" and (isa is not Isa.LX106 or values.dtype in (np.uint32, np.float32))
 
 
 @cache
@@ -73,7 +83,13 @@ def environment() -> jinja2.Environment:
         "c_string": c_string,
         "c_comment": c_comment,
     }
-    templates.globals |= {"Isa": Isa, "ir": ir, "fixed_point": fixed_point, "version": version("mcu-modelzoo")}
+    templates.globals |= {
+        "Isa": Isa,
+        "is_placed": is_placed,
+        "ir": ir,
+        "fixed_point": fixed_point,
+        "version": version("mcu-modelzoo"),
+    }
     return templates
 
 
@@ -81,8 +97,8 @@ def render(template: str, /, **values: Any) -> str:
     return environment().get_template(template).render(values)
 
 
-def write_files(files: dict[str, str], folder: Path) -> list[Path]:
-    for name, text in files.items():
+def write_files(files: Mapping[str, str | bytes], folder: Path) -> list[Path]:
+    for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return [folder / name for name in files]

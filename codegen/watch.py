@@ -20,6 +20,10 @@ class Status(IntEnum):
     SENSOR_SILENT = 4
     SENSOR_CLIPPED = 5
 
+    @property
+    def words(self) -> str:
+        return self.name.lower().replace("_", " ")
+
 
 @dataclass(frozen=True)
 class Watch:

@@ -5,7 +5,40 @@ run = modelzoo.run("config.yaml", overrides={"training.training_epochs": 20})
 print(run.results["metrics"]["deployed"]["roc_auc"], run.report)
 """
 
-from modelzoo.api import Prediction, Run, bench, compile_model, init, load_run, predict, run, verify
+from modelzoo.api import (
+    Prediction,
+    Reading,
+    Run,
+    bench,
+    build,
+    capture,
+    compile_model,
+    flash,
+    init,
+    load_run,
+    monitor,
+    predict,
+    run,
+    verify,
+    verify_board,
+)
 from modelzoo.errors import UserError
 
-__all__ = ["Prediction", "Run", "UserError", "bench", "compile_model", "init", "load_run", "predict", "run", "verify"]
+__all__ = [
+    "Prediction",
+    "Reading",
+    "Run",
+    "UserError",
+    "bench",
+    "build",
+    "capture",
+    "compile_model",
+    "flash",
+    "init",
+    "load_run",
+    "monitor",
+    "predict",
+    "run",
+    "verify",
+    "verify_board",
+]

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from modelzoo.errors import UserError
 from targets.cores import ToolchainName
+
+if TYPE_CHECKING:
+    from modelzoo.reporter import Reporter
 
 RESULTS_FORMAT = 1
 PathLike = str | os.PathLike[str]
@@ -34,6 +37,16 @@ class Prediction:
     windows: int
     agreeing: int  # windows with the same decision
     seconds: float  # that the C took on this computer
+    sensor_faults: int  # windows in which the sensor was stuck, silent or clipped
+
+
+@dataclass(frozen=True)
+class Reading:
+    row: int  # samples since the board started
+    status: str  # ok, alarm, commissioning, sensor stuck, sensor silent or sensor clipped
+    label: str  # of this window alone
+    score: float  # a detector's, or the label's probability
+    channel: str | None  # of a sensor fault
 
 
 def run(
@@ -41,9 +54,8 @@ def run(
 ) -> Run:
     """Runs a config file. `overrides` maps "section.key" to a value, and `quiet` hides progress and warnings."""
     from modelzoo.config.loading import load_config
-    from modelzoo.reporter import Reporter
 
-    reporter = Reporter(quiet)
+    reporter = _reporter(quiet)
     with _as_user_errors():
         settings = load_config(Path(config), overrides or {}, reporter)
         from modelzoo.pipeline import run_pipeline
@@ -101,7 +113,7 @@ def compile_model(
 def bench(
     path: PathLike, targets: Sequence[str] = (), calibrate: PathLike | None = None, toolchain: ToolchainName = "auto"
 ) -> dict[str, Any]:
-    """By target: the cycles, flash and RAM of a run or a model file, for each layer and in total."""
+    """By target: the fit, time, energy and layers of a run or a model file. By default a run gets every board."""
     from modelzoo import checking
 
     with _as_user_errors():
@@ -121,6 +133,62 @@ def verify(
 
     with _as_user_errors():
         return checking.verify(Path(path), targets, _path(calibrate), toolchain, name, _path(sources))
+
+
+def build(
+    run: PathLike, targets: Sequence[str] = (), program: str = "self-test", quiet: bool = False
+) -> dict[str, list[Path]]:
+    """Runs PlatformIO on a run's projects, and returns each target's binaries."""
+    from modelzoo.on_board import building
+
+    with _as_user_errors():
+        return building.build(load_run(run), targets, program, _reporter(quiet))
+
+
+def flash(
+    run: PathLike, target: str | None = None, program: str = "self-test", port: str | None = None, quiet: bool = False
+) -> str:
+    """Builds and uploads one program, and returns the target's name."""
+    from modelzoo.on_board import building
+
+    with _as_user_errors():
+        return building.flash(load_run(run), target, program, port, _reporter(quiet))
+
+
+def verify_board(
+    run: PathLike, port: str, target: str | None = None, test_split: bool = False, quiet: bool = False
+) -> dict[str, Any]:
+    """As `verify`, on the board at this serial port. Its match, cycles and time are added to results.json."""
+    from modelzoo.on_board.verifying import verify_on_board
+
+    with _as_user_errors():
+        return verify_on_board(load_run(run), port, target, test_split, _reporter(quiet))
+
+
+def monitor(
+    run: PathLike, port: str, target: str | None = None, seconds: float | None = None, commission: bool = False
+) -> Iterator[Reading]:
+    """Each window of a board that runs the live program."""
+    from modelzoo.on_board import monitoring
+
+    with _as_user_errors():
+        yield from monitoring.monitor(load_run(run), port, target, seconds, commission, _reporter(False))
+
+
+def capture(
+    run: PathLike, port: str, folder: PathLike, target: str | None = None, seconds: float | None = None
+) -> list[Path]:
+    """Logs that board's samples as CSV files to train on, and returns their paths."""
+    from modelzoo.on_board import monitoring
+
+    with _as_user_errors():
+        return monitoring.capture(load_run(run), port, Path(folder), target, seconds, _reporter(False))
+
+
+def _reporter(quiet: bool) -> "Reporter":
+    from modelzoo.reporter import Reporter
+
+    return Reporter(quiet)
 
 
 def _path(given: PathLike | None) -> Path | None:

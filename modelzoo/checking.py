@@ -1,4 +1,4 @@
-"""`modelzoo bench` and `modelzoo verify`."""
+"""`modelzoo bench` and `modelzoo verify`, without a board."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,10 @@ from typing import Any
 from modelzoo.api import load_run
 from modelzoo.compiling import check_name, load_graph
 from modelzoo.errors import UserError
+from modelzoo.run_boards import run_board
 from modelzoo.subjects import ModelSubject, RunSubject
-from targets.board import Board, find_board
-from targets.cores import ToolchainName
+from targets.board import Board, boards, find_board
+from targets.cores import Core, ToolchainName
 from targets.machine import Builder
 
 MODEL_TARGETS = ("cortex-m4", "cortex-m3", "cortex-m0plus")
@@ -23,36 +24,38 @@ def _open(
         if calibration or sources:
             raise UserError("--calibrate and --sources are for a model file, not for a run.")
         run = load_run(path)
-        return RunSubject.open(run.folder, run.results), list(
-            map(find_board, targets or run.results["targets"] or MODEL_TARGETS)
-        )
+        return RunSubject.open(run), [
+            run_board(path, each) for each in targets or run.results["targets"] or MODEL_TARGETS
+        ]
     check_name(name)
     if sources and len(targets) != 1:
         raise UserError("--sources needs the one --target that they were compiled for.")
-    boards = list(map(find_board, targets or MODEL_TARGETS))
+    chosen = list(map(find_board, targets or MODEL_TARGETS))
     graph, _, samples = load_graph(path, calibration)
-    return ModelSubject(graph, name, samples, sources), boards
+    return ModelSubject(graph, name, samples, sources), chosen
 
 
-def _builds(boards: list[Board], toolchain: ToolchainName) -> Iterator[tuple[Board, Builder, Path]]:
-    for board in boards:
+def _builders(cores: Sequence[Core], toolchain: ToolchainName) -> Iterator[tuple[Builder, Path]]:
+    for core in cores:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            yield board, Builder(board.core, toolchain), Path(scratch)
+            yield Builder(core, toolchain), Path(scratch)
 
 
 def bench(path: Path, targets: Sequence[str], calibration: Path | None, toolchain: ToolchainName) -> dict[str, Any]:
-    subject, boards = _open(path, targets, calibration)
-    if not any(board.core.is_arm for board in boards):
-        raise UserError(
-            f"costs can be counted only for Arm cores, and {boards[0].name} has none. Name one with --target."
-        )
-    return {
-        board.name: subject.bench(board, builder, scratch)
-        | {"compiler": builder.title, "timing_model": board.core.timing}
-        if board.core.is_arm
-        else None
-        for board, builder, scratch in _builds(boards, toolchain)
-    }
+    """Without `targets`, a run is compared on every board, and only its own targets get their layers counted."""
+    subject, detailed = _open(path, targets, calibration)
+    compared = {board.name: board for board in detailed}
+    if isinstance(subject, RunSubject) and not targets:
+        compared = {name: board for name, board in boards().items() if board.clock_hz} | compared
+    results = {}
+    for builder, scratch in _builders(list(dict.fromkeys(board.core for board in compared.values())), toolchain):
+        alike = [board for board in compared.values() if board.core == builder.core]
+        figures = subject.bench(alike, any(board in detailed for board in alike), builder, scratch)
+        for board, each in zip(alike, figures, strict=True):
+            method = {"compiler": builder.title, "timing_model": board.core.timing or None}
+            power = {"milliwatts": board.milliwatts, "power_source": board.milliwatts and board.power_source}
+            results[board.name] = {"clock_hz": board.clock_hz} | method | power | each
+    return {name: results[name] for name in compared}
 
 
 def verify(
@@ -63,9 +66,9 @@ def verify(
     name: str,
     sources: Path | None,
 ) -> dict[str, Any]:
-    subject, boards = _open(path, targets, calibration, name, sources)
+    subject, chosen = _open(path, targets, calibration, name, sources)
     results = {}
-    for board, builder, scratch in _builds(boards, toolchain):
+    for board, (builder, scratch) in zip(chosen, _builders([each.core for each in chosen], toolchain), strict=True):
         inputs, difference = subject.verify(board, builder, scratch)
         results[board.name] = {
             "match": difference is None,

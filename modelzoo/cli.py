@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -29,6 +30,14 @@ Calibration = Annotated[
 ]
 Toolchain = Annotated[ToolchainName, typer.Option(help="The compiler for Arm cores.")]
 Name = Annotated[str, typer.Option(help="The prefix of the files and symbols.")]
+RunFolder = Annotated[Path, typer.Argument(help="A run folder.")]
+Target = Annotated[str | None, typer.Option(help="One of the run's targets.")]
+
+
+class Program(StrEnum):
+    SELF_TEST = "self-test"
+    LIVE = "live"
+    ADXL355 = "adxl355"
 
 
 class Listing(StrEnum):
@@ -60,6 +69,8 @@ def run(
     typer.echo(summary(finished))
     if any(not target["golden_match"] for target in finished.results["targets"].values()):
         raise UserError("the golden vectors do not match. Do not use this firmware, and please report the fault.")
+    if problems := [target["problem"] for target in finished.results["targets"].values() if target["problem"]]:
+        raise UserError("\n".join(problems))
 
 
 @app.command()
@@ -75,7 +86,7 @@ def init(
 
 @app.command()
 def predict(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    run: RunFolder,
     paths: Annotated[list[Path], typer.Argument(help="Recordings, or folders of them.")],
     output: Annotated[
         Path | None, typer.Option(help="Where to save the results. By default, a new folder under data/predictions.")
@@ -110,11 +121,13 @@ def bench(
     toolchain: Toolchain = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Count cycles, flash and RAM for each layer, on an emulator."""
+    """Compare a run on every board. With --target, or for a model file, count each layer too."""
     from modelzoo.report.costs import bench_summary
 
     results = api.bench(path, targets or (), calibrate, toolchain)
-    typer.echo(json.dumps(results, indent=2) if as_json else bench_summary(results))
+    typer.echo(
+        json.dumps(results, indent=2) if as_json else bench_summary(results, layered=bool(targets) or not path.is_dir())
+    )
 
 
 @app.command()
@@ -127,13 +140,67 @@ def verify(
     sources: Annotated[
         Path | None, typer.Option(help="Check the files that `compile` wrote here, not fresh ones.")
     ] = None,
+    port: Annotated[str | None, typer.Option(help="Check and time the board at this serial port.")] = None,
+    test_split: Annotated[bool, typer.Option("--test-split", help="Stream the whole test split to it too.")] = False,
 ) -> None:
-    """Run the generated C against the interpreter, and name the first layer that differs."""
+    """Run the generated C against the interpreter, on an emulator or on a board."""
     from modelzoo.report.costs import verify_summary
 
-    results = api.verify(path, targets or (), calibrate, toolchain, name, sources)
+    if port and (calibrate or sources or len(targets or ()) > 1):
+        raise UserError("--port checks a run on one board, so it takes neither --calibrate, --sources nor two targets.")
+    if test_split and not port:
+        raise UserError("--test-split needs the --port of a board.")
+    if port:
+        results = api.verify_board(path, port, targets[0] if targets else None, test_split)
+    else:
+        results = api.verify(path, targets or (), calibrate, toolchain, name, sources)
     typer.echo(verify_summary(results))
     raise typer.Exit(not all(each["match"] for each in results.values()))
+
+
+@app.command()
+def build(
+    run: RunFolder,
+    targets: Annotated[list[str] | None, typer.Option("--target", help="May be repeated. By default, all.")] = None,
+    program: Program = Program.SELF_TEST,
+) -> None:
+    """Build a run's firmware with PlatformIO, and keep the binaries."""
+    for binaries in api.build(run, targets or (), program.value).values():
+        typer.echo("\n".join(f"Kept {path}" for path in binaries))
+
+
+@app.command()
+def flash(
+    run: RunFolder,
+    target: Target = None,
+    program: Program = Program.SELF_TEST,
+    port: Annotated[str | None, typer.Option(help="Where to upload. By default, PlatformIO finds it.")] = None,
+) -> None:
+    """Build a run's firmware, and upload it to a board."""
+    typer.echo(f"Uploaded the {program} program to {api.flash(run, target, program.value, port)}.")
+
+
+@app.command()
+def monitor(
+    run: RunFolder,
+    port: Annotated[str, typer.Option(help="The serial port of a board that runs the live program.")],
+    target: Target = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this time. By default, at Ctrl+C.")] = None,
+    commission: Annotated[bool, typer.Option("--commission", help="First learn this unit's baseline.")] = False,
+    capture: Annotated[Path | None, typer.Option(metavar="DIR", help="Log the samples there instead, as CSV.")] = None,
+) -> None:
+    """Show a board's live scores, or log its samples as training data."""
+    from modelzoo.report.summary import reading_line
+
+    if capture and commission:
+        raise UserError("choose either --capture or --commission.")
+    if capture:
+        typer.echo("\n".join(f"Wrote {path}" for path in api.capture(run, port, capture, target, seconds)))
+        return
+    finished = api.load_run(run)
+    with suppress(KeyboardInterrupt):
+        for reading in api.monitor(run, port, target, seconds, commission):
+            typer.echo(reading_line(reading, finished))
 
 
 @app.command("list")

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from codegen.detector import detector_library
-from codegen.golden import golden_files, golden_vectors
+from codegen.golden import golden_vectors
 from codegen.ir import Array, CompileError
 from codegen.render import write_files
+from codegen.ti_interface import ti_golden_files
 from modelzoo.api import RESULTS_FORMAT
 from modelzoo.config.schema import Config
 from modelzoo.data.layout import class_names, find_recordings
@@ -23,7 +23,7 @@ from modelzoo.data.source import dataset_folder
 from modelzoo.data.split import SPLITS, split_recordings
 from modelzoo.errors import some_of
 from modelzoo.evaluation.scores import onnx_scores
-from modelzoo.firmware import build_firmware
+from modelzoo.firmware import build_firmware, check_target, write_artifacts
 from modelzoo.models.families import size_model
 from modelzoo.models.model import Model
 from modelzoo.models.tflite import checked_tflite
@@ -40,9 +40,8 @@ from modelzoo.tasks.trial import Trial
 from modelzoo.trained import Trained, trained_model
 from modelzoo.watching import fit_watch
 from modelzoo.windows import Windows, check_splits, extract_windows
-from targets.board import find_board
+from targets.board import Board, find_board
 from targets.cores import Isa
-from targets.toolchain import cross_compiler
 
 TFLITE_CHECKS = 64
 
@@ -55,10 +54,9 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         config.features,
         file=config.training.model_file,
     )
-    sized(classes=2)  # a model that cannot fit the window is refused before any data is read
-    for name in config.common.target_device:
-        if config.compilation.enable and (core := find_board(name).core).is_arm:
-            cross_compiler(core, config.compilation.toolchain)  # a missing compiler should not cost a training
+    smallest = sized(classes=2)  # what cannot work is refused before any data is read
+    for board in _boards(config):
+        check_target(board, smallest.parameters, config)
     if is_simulated(config.dataset.input_data_path):
         reporter.say("The data is SIMULATED: its scores say nothing about real machines.")
     with (
@@ -74,10 +72,14 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         if config.training.enable or config.testing.enable or config.compilation.enable:
             screening = keep_all(windows) if classes else screen(windows, config.features, samples.channels, reporter)
             figures = _build(config, model, windows, screening, results, folder, Path(scratch), reporter)
-        results["warnings"] = reporter.warnings
+        results |= {"figures": list(figures), "warnings": reporter.warnings}
         write_report(folder / "report.html", results, figures)
         write_json(folder / "results.json", results)
     return folder
+
+
+def _boards(config: Config) -> list[Board]:
+    return list(map(find_board, config.common.target_device)) if config.compilation.enable else []
 
 
 def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows], Samples]:
@@ -145,7 +147,7 @@ def _build(
         (analysis / f"{name}.png").write_bytes(picture)
 
     vectors = golden_vectors(detector, outcome.signals)
-    write_files(golden_files(detector, vectors), final_stage / "golden_vectors")
+    write_files(ti_golden_files(detector, scaling, vectors[0]), final_stage / "golden_vectors")
     np.save(final_stage / "golden_vectors" / "samples.npy", [each.samples for each in vectors])
     results["golden_vectors"] = [
         {
@@ -155,13 +157,14 @@ def _build(
         }
         for each in vectors
     ]
-    if config.compilation.enable:
-        write_files(detector_library(detector, Isa.PORTABLE), folder / "compilation" / "artifacts")
-        with reporter.progress("Verifying firmware", len(config.common.target_device)) as advance:
-            for name in config.common.target_device:
-                places = folder / "firmware" / name, scratch / name
-                results["targets"][name] = build_firmware(
-                    find_board(name), detector, vectors, *places, config.compilation.toolchain, reporter
+    if boards := _boards(config):
+        for_c28x = any(board.core.isa is Isa.C28X for board in boards)
+        write_artifacts(detector, scaling, for_c28x, folder / "compilation" / "artifacts", scratch / "archive")
+        with reporter.progress("Verifying firmware", len(boards)) as advance:
+            for board in boards:
+                places = folder / "firmware" / board.name, scratch / "firmware" / board.name
+                results["targets"][board.name] = build_firmware(
+                    board, detector, vectors, *places, config.compilation.toolchain, reporter
                 )
                 advance(advance=1)
     return figures

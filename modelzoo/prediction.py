@@ -14,6 +14,7 @@ from codegen.detector import Detector
 from codegen.execution import host_detector, stream
 from codegen.front_end import to_samples
 from codegen.ir import Array
+from codegen.watch import Status
 from modelzoo.api import Prediction, Run
 from modelzoo.data.columns import Channels
 from modelzoo.data.layout import ANOMALY, NORMAL, RECORDING_SUFFIXES, natural_order, visible_files
@@ -42,7 +43,8 @@ def predict(run: Run, paths: Sequence[Path], output: Path | None) -> list[Predic
             start = time.perf_counter()
             results = stream(host, detector, to_samples(rows, detector.sample_scale))
             seconds = time.perf_counter() - start
-            predictions.append(Prediction(str(file), *_decide(results, detector), seconds))
+            faults = int(np.sum(results["status"] >= Status.SENSOR_STUCK))
+            predictions.append(Prediction(str(file), *_decide(results, detector), seconds, faults))
     if output:
         _write(predictions, output)
     return predictions
@@ -84,12 +86,12 @@ def _check_output(output: Path, paths: Sequence[Path]) -> None:
 def _write(predictions: list[Prediction], output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)
     with (output / TABLE).open("w", newline="", encoding="utf-8", errors="replace") as table:
-        rows = [replace(each, file=_as_text(each.file, "./"), label=_as_text(each.label, "'")) for each in predictions]
+        rows = [replace(each, file=as_text(each.file, "./"), label=as_text(each.label, "'")) for each in predictions]
         csv.writer(table).writerows([COLUMNS, *map(astuple, rows)])
     (output / RESULTS).write_text("".join(f"{each.index}\n" for each in predictions))
     (output / TIMES).write_text("".join(f"{each.seconds:.6f}\n" for each in predictions))
 
 
-def _as_text(cell: str, guard: str) -> str:
+def as_text(cell: str, guard: str) -> str:
     """A spreadsheet would run a name that starts like a formula."""
     return guard + cell if cell.startswith(FORMULA_STARTS) else cell

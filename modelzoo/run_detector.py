@@ -32,6 +32,10 @@ def last_stage(folder: Path, results: dict[str, Any]) -> Path:
     return folder / "training" / str(list(results["training"])[-1])
 
 
+def golden_signals(folder: Path, results: dict[str, Any]) -> list[Array]:
+    return list(np.load(last_stage(folder, results) / "golden_vectors" / "samples.npy"))
+
+
 def run_hash(folder: Path, results: dict[str, Any]) -> str:
     """Of all that decides what the firmware answers."""
     settings = [results[key] for key in ("features", "threshold", "watch")], results["model"]["input"]

@@ -1,4 +1,4 @@
-"""A run's folder. It is complete or marked incomplete, and a complete one is never written to again."""
+"""A run's folder. It is complete or marked incomplete, and no run writes over a complete one."""
 
 import json
 import shutil
@@ -12,11 +12,12 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from modelzoo.api import RESULTS_FORMAT
+from modelzoo.api import RESULTS_FORMAT, load_run
 from modelzoo.config.schema import Config
 from modelzoo.data.locations import is_local, is_simulated, short_name, without_secrets
 from modelzoo.data.split import SPLITS
 from modelzoo.errors import UserError
+from modelzoo.report.page import write_report
 from modelzoo.report.summary import SIMULATED
 from modelzoo.reporter import Reporter
 from modelzoo.windows import Windows
@@ -66,6 +67,18 @@ def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> 
         yield folder
         write_json(folder / STATUS, INCOMPLETE | {"state": "complete"})
     (folder / LOCK).unlink(missing_ok=True)
+
+
+@contextmanager
+def amended_results(folder: Path) -> Iterator[dict[str, Any]]:
+    """For what a board adds to a finished run. The report follows."""
+    with FileLock(folder / LOCK):
+        results = load_run(folder).results
+        yield results
+        write_json(folder / "results.json", results)
+        pictures = folder / "training" / list(results["training"])[-1] / "post_training_analysis"
+        figures = {name: (pictures / f"{name}.png").read_bytes() for name in results["figures"]}
+        write_report(folder / "report.html", results, figures)
 
 
 def _default_folder(config: Config) -> Path:

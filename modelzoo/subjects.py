@@ -1,20 +1,24 @@
 """What `bench` and `verify` look at: the C of a model file, or of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from codegen import ir
-from codegen.detector import Detector, detector_library, detector_programs
-from codegen.execution import API, PROBE_ENTRIES, count_chain, measure_last_frame, probe_source, stream
+from codegen.detector import PREFIX, Detector, detector_library, detector_programs
+from codegen.execution import API, PROBE_ENTRIES, measure_last_frame, probe_source, stream
+from codegen.golden import golden_files, golden_vectors
 from codegen.inspection import TRACE_ENTRIES, expected_layers, first_difference, layer_costs, trace_flags
 from codegen.ir import Array, Graph
 from codegen.network import FUNCTION, compile_network
 from codegen.render import write_files
+from modelzoo.api import Run
 from modelzoo.errors import UserError
+from modelzoo.fit import Footprint, estimated_footprint, fit_figures, time_figures
 from targets.board import Board
 from targets.machine import Builder
 
@@ -44,19 +48,31 @@ class ModelSubject:
         ]
         return [*self.samples[:RANDOM_INPUTS], *drawn[len(self.samples[:RANDOM_INPUTS]) :]]
 
-    def bench(self, board: Board, builder: Builder, scratch: Path) -> dict[str, Any]:
-        network = compile_network(self.graph, board.core.isa)
-        files, inputs = [*write_files(network.files, scratch), *network.write_probe(scratch)], self.inputs()[0]
-        plain = builder.emulate(files, ["probe_run"], scratch / "plain")
-        cost = plain.measure("probe_run", network.place(plain, inputs))
-        traced = builder.emulate(files, ["probe_run"], scratch / "traced", trace_flags("model"))
-        sections = traced.measure("probe_run", network.place(traced, inputs), marker="probe_trace")
-        return {
-            "layers": list(layer_costs({f"model_{FUNCTION}": network.program}, sections, plain)),
-            "cycles": cost.cycles - cost.cycles_by_function["probe_run"],
-            "flash_bytes": plain.flash_bytes - plain.sizes["probe_run"],
-            "ram_bytes": plain.static_ram_bytes + cost.stack_bytes,
-        }
+    def bench(self, boards: list[Board], layered: bool, builder: Builder, scratch: Path) -> list[dict[str, Any]]:
+        """The figures of each of these boards, which share the builder's core."""
+        network = compile_network(self.graph, builder.core.isa)
+        counts: dict[str, Any] = dict.fromkeys(("cycles", "flash_bytes", "ram_bytes"))
+        footprint = estimated_footprint([network.program], network.program.arena_bytes, builder.core)
+        if builder.core.is_arm:
+            files, inputs = [*write_files(network.files, scratch), *network.write_probe(scratch)], self.inputs()[0]
+            plain = builder.emulate(files, ["probe_run"], scratch / "plain")
+            cost = plain.measure("probe_run", network.place(plain, inputs))
+            traced = builder.emulate(files, ["probe_run"], scratch / "traced", trace_flags("model"))
+            sections = traced.measure("probe_run", network.place(traced, inputs), marker="probe_trace")
+            footprint = Footprint(
+                plain.flash_bytes - plain.sizes["probe_run"], plain.static_ram_bytes + cost.stack_bytes
+            )
+            counts = {
+                "layers": list(layer_costs({f"model_{FUNCTION}": network.program}, sections, plain)),
+                "cycles": cost.cycles - cost.cycles_by_function["probe_run"],
+                "flash_bytes": footprint.flash,
+                "ram_bytes": footprint.ram,
+            }
+        footprint, cycles = replace(footprint, ram=footprint.ram + network.offsets[-1]), counts["cycles"]
+        return [
+            counts | fit_figures(board, footprint) | time_figures(board, board.clock_hz, cycles, cycles, None)
+            for board in boards
+        ]
 
     def verify(self, board: Board, builder: Builder, scratch: Path) -> tuple[int, str | None]:
         """The number of inputs tried, and the first difference."""
@@ -84,54 +100,60 @@ class ModelSubject:
 
 @dataclass(frozen=True, eq=False)
 class RunSubject:
-    folder: Path
-    stage: Path
+    run: Run
     detector: Detector
+    signals: list[Array]
 
     @classmethod
-    def open(cls, folder: Path, results: dict[str, Any]) -> "RunSubject":
-        from modelzoo.run_detector import last_stage, run_detector
+    def open(cls, run: Run) -> "RunSubject":
+        from modelzoo.run_detector import golden_signals, run_detector
 
-        detector = run_detector(folder, results)
-        return cls(folder, last_stage(folder, results), detector)
+        return cls(run, run_detector(run.folder, run.results), golden_signals(run.folder, run.results))
 
-    def _signals(self) -> Array:
-        return np.asarray(np.load(self.stage / "golden_vectors" / "samples.npy"))
+    def _files(self, board: Board, scratch: Path) -> tuple[list[Path], int]:
+        """The firmware as it lies in the run folder, or fresh code for a target that the run did not build.
 
-    def _files(self, board: Board, scratch: Path) -> list[Path]:
-        """The firmware as it lies in the run folder, or fresh code for a target that the run did not build."""
-        if (shipped := self.folder / "firmware" / board.name / "src").is_dir():
-            return [path for path in sorted(shipped.iterdir()) if path.stem != "main"]
-        return [
-            *write_files(detector_library(self.detector, board.core.isa), scratch),
-            *(self.stage / "golden_vectors").iterdir(),
-        ]
+        With the number of its vectors.
+        """
+        if (shipped := self.run.folder / "firmware" / board.name / "src").is_dir():
+            files = sorted([*shipped.glob(f"{PREFIX}*"), *shipped.glob("test_vector.*")])
+            return files, len(self.run.results["targets"][board.name]["vectors_on_board"])
+        vectors = golden_vectors(self.detector, dict(zip(map(str, count()), self.signals, strict=False)))
+        fresh = detector_library(self.detector, board.core.isa) | golden_files(self.detector, vectors)
+        return write_files(fresh, scratch), len(vectors)
 
-    def bench(self, board: Board, builder: Builder, scratch: Path) -> dict[str, Any]:
-        files, signals = write_files(detector_library(self.detector, board.core.isa), scratch), list(self._signals())
-        cost = count_chain(self.detector, files, signals, builder, scratch)
-        probed = [*files, *write_files(probe_source(), scratch)]
-        traced = builder.emulate(probed, ["probe_state_bytes", *API], scratch / "traced", trace_flags("model"))
-        sections, _ = measure_last_frame(
-            traced, self.detector, traced.call("probe_state_bytes"), signals[0], "probe_trace"
-        )
-        return {
-            "layers": list(layer_costs(detector_programs(self.detector, board.core.isa), sections, cost.library)),
-            "cycles": cost.feature_cycles + cost.statistics_cycles + cost.network_cycles,
-            "flash_bytes": cost.library.flash_bytes,
-            "ram_bytes": cost.ram_bytes,
-        }
+    def bench(self, boards: list[Board], layered: bool, builder: Builder, scratch: Path) -> list[dict[str, Any]]:
+        """What a board has reported takes the place of the model's counts."""
+        from modelzoo.firmware import CYCLE_PARTS, detector_figures, measure_detector
+
+        detector, isa, layers = self.detector, builder.core.isa, {}
+        files = write_files(detector_library(detector, isa), scratch)
+        cost, footprint = measure_detector(detector, files, self.signals, builder, scratch)
+        if cost and layered:
+            probed = [*files, *write_files(probe_source(), scratch)]
+            traced = builder.emulate(probed, ["probe_state_bytes", *API], scratch / "traced", trace_flags(PREFIX))
+            size = traced.call("probe_state_bytes")
+            sections, _ = measure_last_frame(traced, detector, size, self.signals[0], "probe_trace")
+            layers = {"layers": list(layer_costs(detector_programs(detector, isa), sections, cost.library))}
+        results = []
+        for board in boards:
+            figures = detector_figures(board, detector.spec, cost, footprint)
+            cycles = cost and sum(figures["cycles"][part] for part in CYCLE_PARTS)
+            if (stored := self.run.results["targets"].get(board.name, {})).get("timing_model") == "board":
+                figures |= {key: stored[key] for key in (*figures, "timing_model", "clock_hz")}
+            results.append(figures | layers | {"cycles": cycles})
+        return results
 
     def verify(self, board: Board, builder: Builder, scratch: Path) -> tuple[int, str | None]:
-        files, signals = self._files(board, scratch), self._signals()
+        files, vectors = self._files(board, scratch)
         if not (failures := builder.load(files, ["golden_failures"], scratch / "plain").call("golden_failures")):
-            return len(signals), None
+            return vectors, None
         entries = [*PROBE_ENTRIES, *TRACE_ENTRIES]
         machine = builder.load(
             [*files, *write_files(probe_source(), scratch)], entries, scratch / "traced", trace_flags("model")
         )
         programs = detector_programs(self.detector, board.core.isa).items()
-        for samples in signals:
+        for samples in self.signals:
             expected = [
                 layer
                 for (name, program), calls in zip(programs, self.detector.calls(samples).values(), strict=True)
@@ -139,7 +161,8 @@ class RunSubject:
                 for layer in expected_layers(name, program, inputs)
             ]
             if difference := first_difference(machine, partial(stream, machine, self.detector, samples), expected):
-                return len(signals), difference
-        return len(
-            signals
-        ), f"every layer matches, but {failures} golden vectors fail: their values or the threshold were changed"
+                return vectors, difference
+        return (
+            vectors,
+            f"every layer matches, but {failures} golden vectors fail: their values or the threshold were changed",
+        )

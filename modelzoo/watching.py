@@ -32,10 +32,13 @@ def fit_watch(
     block_rows = max(SHORTEST_BLOCK, spec.rows_per_step // 2)
     seconds = math.inf if spec.sampling_rate == UNKNOWN_RATE else spec.rows_per_step / spec.sampling_rate
     usual = min(max(round(COMMISSIONING_SECONDS / seconds), LEAST_COMMISSIONING_WINDOWS), COMMISSIONING_WINDOWS[-1])
+    least_spans, clipped_spans, clipped_counts = _sensor_limits(train, screening.sample_scale, block_rows)
     return Watch(
         *alarm_rule(settings, spec, block_rows),
         block_rows,
-        *_sensor_limits(train, screening.sample_scale, block_rows),
+        least_spans,
+        clipped_spans,
+        clipped_counts,
         faulty_classes(settings, classes),
         settings.commissioning_windows or usual,
         settings.commissioning_k,

@@ -1,41 +1,109 @@
 """Boards, one YAML file each."""
 
+import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
+from typing import Annotated, Literal
 
 import yaml
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from targets.cores import CORES, Core, TargetError
+
+FOLDER = Path(__file__).parent
+FILE_SUFFIXES = (".yaml", ".yml")
+MOST_FILE_BYTES = 1 << 16
+NAME = r"[a-z0-9][a-z0-9_-]{0,31}"
+Size = Annotated[int, Field(ge=0, lt=2**32)]
+Positive = Annotated[int, Field(gt=0, lt=2**31)]
+Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f\u2028\u2029]*$")]  # a second one would be another setting
+
+
+def _core(name: object) -> Core:
+    if str(name).lower() not in CORES:
+        raise ValueError(f"must be one of {', '.join(CORES)}")
+    return CORES[str(name).lower()]
 
 
 @dataclass(frozen=True)
 class Board:
+    """docs/boards.md explains each key."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
     name: str
-    title: str
-    core: Core
-    project: str = "bare"  # the folder of firmware_templates/projects that builds for it
-    clock_hz: int | None = None
-    flash_bytes: int | None = None
-    ram_bytes: int | None = None
-    platformio: dict[str, str] = field(default_factory=dict)
+    title: Line
+    core: Annotated[Core, BeforeValidator(_core)]
+    project: Literal["arduino", "c2000", "bare", "library"] = "library"
+    clock_hz: Positive | None = None
+    flash_bytes: Positive | None = None
+    ram_bytes: Positive | None = None
+    reserved_flash_bytes: Size = 0
+    reserved_ram_bytes: Size = 0
+    weights_in_ram: bool = False
+    cycle_counter: Literal["dwt", "rp2040", "esp"] | None = None
+    baud: Positive = 460_800
+    milliwatts: Annotated[float, Field(gt=0)] | None = None
+    power_source: Line = "the board's file"
+    platformio: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Line] = field(default_factory=dict)
+    file: Path | None = None
+
+
+def read_board(path: Path, name: str | None = None) -> Board:
+    name = name or path.stem.lower()
+    try:
+        if path.stat().st_size > MOST_FILE_BYTES:
+            raise TargetError(f"{path} is over {MOST_FILE_BYTES >> 10} KB, too large for a board's file.")
+        facts = yaml.safe_load(path.read_bytes())
+        if not isinstance(facts, dict) or not re.fullmatch(NAME, name):
+            raise TargetError(
+                f"{path} needs keys such as title and core, and a short name of letters, digits, - and _."
+            )
+        given = {key: value for key, value in facts.items() if value is not None}
+        board = _board_reader().validate_python(given | {"name": name, "file": path})
+    except OSError as error:
+        raise TargetError(f"cannot read the board {path}: {error.strerror}.") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise TargetError(f"{path} cannot be read as YAML: {' '.join(str(error).split())}") from error
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise TargetError(f"{path}: {'; '.join(problems)}. See docs/boards.md.") from error
+    if board.project in ("arduino", "c2000") and not {"platform", "board"} <= board.platformio.keys():
+        raise TargetError(f"{path}: platformio needs a platform and a board.")
+    if board.project == "bare" and not board.core.is_arm:
+        raise TargetError(f"{path}: a bare project needs a Cortex-M core.")
+    return board
+
+
+@cache
+def _board_reader() -> TypeAdapter[Board]:
+    return TypeAdapter(Board)
 
 
 @cache
 def boards() -> dict[str, Board]:
     """The boards that have a file, then the bare cores and the host."""
-    found = {}
-    for path in sorted((Path(__file__).parent / "boards").glob("*.yaml")):
-        facts = yaml.safe_load(path.read_text(encoding="utf-8"))
-        found[path.stem] = Board(name=path.stem, **{**facts, "core": CORES[facts["core"]]})
-    found |= {name: Board(name, f"Any {name.title()}", core) for name, core in CORES.items() if core.is_arm}
-    return found | {"host": Board("host", "This computer", CORES["host"])}
+    found = {path.stem: read_board(path) for path in sorted(FOLDER.glob("boards/*.yaml"))}
+    found |= {name: Board(name, f"Any {name.title()}", core, "bare") for name, core in CORES.items() if core.is_arm}
+    others = {"c28x": "Any C28x", "portable": "Any other core", "host": "This computer"}
+    return found | {name: Board(name, title, CORES[name]) for name, title in others.items()}
 
 
-def find_board(name: str) -> Board:
-    if board := boards().get(name.lower()):
+def is_board_file(target: str) -> bool:
+    return target.lower().endswith(FILE_SUFFIXES)
+
+
+def find_board(target: str) -> Board:
+    """By its name, that of a TI device, or the path of its file."""
+    if is_board_file(target):
+        return read_board(Path(target))
+    if board := boards().get(target.lower()):
         return board
-    close = get_close_matches(name.lower(), boards(), n=1)
+    for pattern, name in yaml.safe_load((FOLDER / "ti_devices.yaml").read_bytes()).items():
+        if re.match(f"(TMS320)?({pattern})", target, re.IGNORECASE):
+            return boards()[name]
+    close = get_close_matches(target.lower(), boards(), n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
-    raise TargetError(f"there is no target {name!r}. {hint}`modelzoo list targets` shows them all.")
+    raise TargetError(f"there is no target {target!r}. {hint}`modelzoo list targets` shows them all.")

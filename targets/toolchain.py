@@ -60,10 +60,9 @@ def cross_compiler(core: Core, name: ToolchainName = "auto", optimisation: str =
     if name == "gcc" and not shutil.which(ARM_GCC):
         raise TargetError(f"{ARM_GCC} is not on the PATH. Install it, or set compilation.toolchain to auto.")
     if name != "zig" and shutil.which(ARM_GCC):
-        fpu = (f"-mfpu={core.gcc_fpu}", "-mfloat-abi=hard") if core.gcc_fpu else ()
         return CrossCompiler(
             f"{ARM_GCC} {run_tool([ARM_GCC, '-dumpversion']).strip()} {optimisation}",
-            (ARM_GCC, "-mthumb", f"-mcpu={core.name}", *fpu, optimisation),
+            (ARM_GCC, *core.gcc_flags, optimisation),
             ("-nostartfiles", "--specs=nosys.specs", "-lm"),
         )
     triple = "thumb-freestanding-eabi" + ("hf" if core.gcc_fpu else "")

@@ -13,7 +13,7 @@ from codegen.kernels.kernel import Context, Kernel, Routine, index_table, narrow
 from codegen.kernels.moves import copy_routine, fill_routine
 from codegen.kernels.patches import Patches
 from codegen.kernels.schedule import REGISTERS
-from codegen.kernels.schemes import CONV_SCHEMES, FloatRows, PackedScheme, Scheme, Tile, usable_schemes
+from codegen.kernels.schemes import CONV_SCHEMES, PackedScheme, Scheme, Tile, plain_scheme, usable_schemes
 from codegen.kernels.sink import Sink
 
 LOOP_STATE = ("w_end", "w_start", "x_end", "sums", "entry", "stride", "x_start", "w_bytes", "filter_tiles")
@@ -29,7 +29,7 @@ def lower_conv(
     patches = Patches.of(node, op, context, window)
     tuned = usable_schemes(CONV_SCHEMES, context.isa, matrix[:, patches.order]) if op.requant else []
     matrix = matrix[:, patches.order] if tuned else matrix
-    schemes: list[Scheme] = [*tuned] or [Scheme(context.isa) if op.requant else FloatRows(context.isa)]
+    schemes: list[Scheme] = [*tuned] or [plain_scheme(context.isa, matrix)]
     blended = node.tensor.shape[1] if op.upsampling else 0
     plan = plan_convolution(Plan(patches, matrix, taps, blended, sink, schemes[0], Tile(1, 1)), schemes)
     scheme, zero_point = plan.scheme, source.zero_point
@@ -119,7 +119,7 @@ def _gemm_routine(plan: Plan, weight_type: np.dtype[Any]) -> Routine:
     scheme, tile = plan.scheme, plan.tile
     name, parameters = f"gemm_{scheme.name}_{tile}", {"scheme": scheme, "tile": tile, "weight_type": weight_type}
     if not isinstance(scheme, PackedScheme):
-        return Routine(name, "kernels/gemm_rows.c.j2", parameters)
+        return Routine(name, scheme.template, parameters | {"length": plan.groups * scheme.group})
     operands, corrected = scheme.operand_registers(tile), scheme.name == "floored"
     spare, state = REGISTERS[operands + tile.sums :], LOOP_STATE + ("corrections",) * corrected
     allocation = {

@@ -108,7 +108,7 @@ def _plans(node: Node, op: ir.Conv, context: Context, sink: Sink | None) -> Iter
     pairing = None
     if op.requant and context.isa is Isa.DSP:
         pairing = "dual"
-    elif op.requant and context.isa is not Isa.PORTABLE and np.abs(op.weights.astype(int)).max() < 128:
+    elif op.requant and context.isa.is_arm and np.abs(op.weights.astype(int)).max() < 128:
         pairing = "lanes"
     for along, tile, band_rows in product((0, 1), (2, 4, 6), band_heights(node.tensor.shape[1])):
         if tile == 2 or tile * op.kernel[0] * op.kernel[1] <= MOST_PRODUCTS * (2 if pairing else 1):

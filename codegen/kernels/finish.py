@@ -37,7 +37,7 @@ def tuned_form(node: Node, op: ir.Conv, isa: Isa) -> dict[str, Any] | None:
     if reach >= 2**31:
         raise CompileError(f"{node.origin}: its sums can overflow 32 bits")
     twice = requant.rounding is Rounding.TFLITE
-    if isa is Isa.PORTABLE or reach >= TUNED_SUM_LIMIT or not np.isin(requant.shift, TUNED_SHIFTS).all():
+    if not isa.is_arm or reach >= TUNED_SUM_LIMIT or not np.isin(requant.shift, TUNED_SHIFTS).all():
         return None
     if not twice and has_ties(requant):
         return None

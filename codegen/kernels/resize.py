@@ -18,7 +18,7 @@ def lower_resize(node: Node, op: ir.Resize, context: Context) -> Kernel:
         tables[name] = index_table((sampling.low << bits[name]) + fixed(sampling.fraction, bits[name]))
     # Four channels at once, in two words of 16-bit lanes.
     aligned = context.isa is not Isa.V6M or (context.aligned_input and context.aligned_output)
-    words = integer and context.isa is not Isa.PORTABLE and aligned and channels % 4 == 0 and sum(bits.values()) <= 8
+    words = integer and context.isa.is_arm and aligned and channels % 4 == 0 and sum(bits.values()) <= 8
     types = {name: table.dtype for name, table in tables.items()}
     parameters = {
         "bits": bits,

@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from codegen.ir import Array
+from codegen.kernels.kernel import narrowest
 from codegen.kernels.schedule import Instruction, Schedule, schedule
 from targets.cores import Isa
 
@@ -35,8 +36,10 @@ class Scheme:
 
     isa: Isa
     name: ClassVar[str] = "rows"
+    template: ClassVar[str] = "kernels/gemm_rows.c.j2"
     packed: ClassVar[bool] = False
     group: ClassVar[int] = 1
+    weights_per_group: ClassVar[int] = 1  # elements of the encoded table
     input_bytes: ClassVar[int] = 1  # of one position's packed group
     widened_bytes: ClassVar[int] = 0  # of one filter's group, where weights are unpacked into scratch first
     sum_shift: ClassVar[int] = 0  # sums come out scaled by this power of two
@@ -76,6 +79,36 @@ class FloatRows(Scheme):
     def tiles(self) -> tuple[Tile, ...]:
         """An FPU's 32 registers hold 16 sums and their operands."""
         return (Tile(4, 4), Tile(4, 3), Tile(8, 1), *super().tiles) if self.isa is Isa.DSP else super().tiles
+
+
+class EvenRows(Scheme):
+    """For the C28x: one plain sum at a time, over rows of even length."""
+
+    name, template = "even", "kernels/gemm_even.c.j2"
+    group = weights_per_group = input_bytes = 2
+
+    @property
+    def tiles(self) -> tuple[Tile, ...]:
+        return (Tile(1, 1),)
+
+
+class WordRows(Scheme):
+    """For the ESP8266, whose flash can be read only in whole words."""
+
+    name, template = "words", "kernels/gemm_words.c.j2"
+    group = input_bytes = 4
+
+    def encode(self, weights: Array, tile: Tile) -> Array:
+        return PackedScheme.by_group(weights, tile).astype(np.int8).ravel().view("<u4")
+
+
+def plain_scheme(isa: Isa, matrix: Array) -> Scheme:
+    """For a layer that gets no assembly."""
+    if matrix.dtype.kind == "f":
+        return FloatRows(isa)
+    if isa is Isa.LX106 and narrowest(matrix).itemsize == 1:
+        return WordRows(isa)
+    return EvenRows(isa) if isa is Isa.C28X else Scheme(isa)
 
 
 class PackedScheme(Scheme):

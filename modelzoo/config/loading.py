@@ -15,6 +15,7 @@ from modelzoo.config.ti_keys import NEUTRAL_VALUES, ignored_keys
 from modelzoo.data.locations import is_local
 from modelzoo.errors import UserError, suggestion
 from modelzoo.reporter import Reporter
+from targets.board import is_board_file
 
 MAX_CONFIG_BYTES, MAX_CONFIG_VALUES = 1 << 18, 20_000
 PRESET = "feature_extraction_name"
@@ -105,10 +106,16 @@ def _read(path: Path) -> Sections:
 
 
 def _anchor_paths(sections: Sections, folder: Path) -> None:
+    def anchored(path: str) -> str:
+        return str((folder / Path(path).expanduser()).resolve())
+
     for section, key in PATHS:
         value = sections.get(section, {}).get(key)
         if isinstance(value, str) and value and is_local(value):
-            sections[section][key] = str((folder / Path(value).expanduser()).resolve())
+            sections[section][key] = anchored(value)
+    if isinstance(targets := sections.get("common", {}).get("target_device"), str | list | tuple):
+        listed = [targets] if isinstance(targets, str) else targets
+        sections["common"]["target_device"] = [anchored(each) if is_board_file(str(each)) else each for each in listed]
 
 
 def _sort_keys(sections: Sections, reporter: Reporter) -> list[str]:

@@ -22,7 +22,7 @@ from feature_extraction.spec import FeatureSpec, Step
 from modelzoo.catalogue import known_name, model_definitions
 from modelzoo.data.patterns import compile_pattern
 from modelzoo.errors import UserError
-from targets.board import find_board
+from targets.board import find_board, is_board_file
 from targets.cores import TargetError, ToolchainName
 
 ANOMALY_TASK = "generic_timeseries_anomalydetection"
@@ -91,9 +91,12 @@ class Common(Section):
     @classmethod
     def _known_boards(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         try:
-            return tuple(dict.fromkeys(find_board(name).name for name in names))
+            found = {name if is_board_file(name) else find_board(name).name: find_board(name) for name in names}
         except TargetError as error:
             raise ValueError(str(error)) from error
+        if len({board.name for board in found.values()}) < len(found):
+            raise ValueError("two of the boards have one name. Rename your board's file")
+        return tuple(found)
 
 
 class Dataset(Section):

@@ -1,6 +1,7 @@
 """What `compile`, `bench` and `verify` print."""
 
 import textwrap
+from collections import defaultdict
 from typing import Any
 
 from modelzoo.report.listing import aligned_rows
@@ -23,11 +24,43 @@ def compile_summary(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def bench_summary(results: dict[str, Any]) -> str:
-    return "\n\n".join(
-        f"{name}: {_costs(costs) if costs else 'not an Arm core, so nothing can be counted.'}"
-        for name, costs in results.items()
-    )
+def bench_summary(results: dict[str, Any], layered: bool) -> str:
+    parts = [f"{name}: {_costs(each)}" for name, each in results.items() if layered and each.get("layers")]
+    if any(each["flash_share"] or not each.get("layers") for each in results.values()) or not parts:
+        parts.append(_comparison(results))
+    return "\n\n".join(parts)
+
+
+def _comparison(results: dict[str, Any]) -> str:
+    def cell(value: float | None, form: str, unit: float = 1) -> str:
+        return "-" if value is None else form.format(value / unit)
+
+    rows = [["Target", "MHz", "Fits", "Flash", "RAM", "Latency ms", "Real time", "Energy uJ", "At mW", "Cycles"]]
+    sources = defaultdict(list)
+    for name, each in results.items():
+        rows.append(
+            [
+                name,
+                cell(each["clock_hz"], "{:g}", 1e6),
+                "yes" if each["fits"] else "NO",
+                *(cell(each[key], "{:.0%}") for key in ("flash_share", "ram_share")),
+                cell(each["latency_seconds"], "{:,.2f}", 1e-3),
+                cell(each["real_time_share"], "{:.1%}"),
+                cell(each["microjoules"], "{:,.1f}"),
+                cell(each["milliwatts"], "{:g}"),
+                {"board": "on the board", None: "unknown"}.get(each["timing_model"], "modelled"),
+            ]
+        )
+        if each["microjoules"]:
+            sources[each["power_source"]].append(name)
+    notes = [
+        "Flash and RAM include an allowance for the board's core. Latency runs from the last sample to the decision.",
+        "Modelled cycles come from emulated instructions, with no flash wait states. `verify --port` measures them.",
+        *["Energy is estimated for each decision, from the time that it computes and these powers:"] * bool(sources),
+        *(f"  {', '.join(names)}: {source}" for source, names in sources.items()),
+        *(f"{name}: {each['problem']}" for name, each in results.items() if each["problem"]),
+    ]
+    return "\n".join([aligned_rows(rows), "", *notes])
 
 
 def _costs(costs: dict[str, Any]) -> str:
@@ -63,16 +96,19 @@ def _costs(costs: dict[str, Any]) -> str:
             costs["ram_bytes"],
         )
     )
-    method = (
-        f"{costs['compiler']}; cycles are modelled from emulated instructions, with {costs['timing_model']} timings."
-    )
+    method = f"{costs['compiler']}; cycles are modelled from emulated instructions."
     return f"{method}\n{textwrap.indent(aligned_rows(rows), '  ')}"
 
 
 def verify_summary(results: dict[str, Any]) -> str:
-    return "\n".join(
-        f"{name}: matches the interpreter on {each['inputs']} inputs, on the {each['verified_on']}."
-        if each["match"]
-        else f"{name}: DIFFERS, first at {each['first_difference']}."
-        for name, each in results.items()
-    )
+    lines = []
+    for name, each in results.items():
+        lines.append(
+            f"{name}: gives the expected results for {each['inputs']:,} inputs, on the {each['verified_on']}."
+            if each["match"]
+            else f"{name}: DIFFERS, first at {each['first_difference']}."
+        )
+        if board := each.get("board"):
+            cycles = f" ({board['network_cycles']:,} cycles)" if board["network_cycles"] else ""
+            lines.append(f"The network takes {board['network_microseconds']:,} us{cycles}. Recorded in results.json.")
+    return "\n".join(lines)

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from modelzoo.api import Prediction, Run
+from modelzoo.api import Prediction, Reading, Run
 from modelzoo.report.listing import aligned_rows
 
 SIMULATED = "SIMULATED DATA: these scores say nothing about real machines."
@@ -145,11 +145,16 @@ def target_rows(results: dict[str, Any]) -> list[list[str]]:
     for name, target in results["targets"].items():
         cycles = target["cycles"]
         counts = (target["flash_bytes"], target["ram_bytes"], cycles["features"], cycles["network"])
-        load = (
-            f"{cycles['per_second'] / target['clock_hz']:.1%}" if cycles["per_second"] and target["clock_hz"] else "-"
-        )
+        load = f"{target['real_time_share']:.1%}" if target["real_time_share"] else "-"
         match = f"{'match' if target['golden_match'] else 'FAIL'} ({target['verified_on']})"
-        rows.append([name, match, *("-" if count is None else f"{count:,}" for count in counts), load])
+        rows.append(
+            [
+                name if target["fits"] else f"{name} (TOO SMALL)",
+                match,
+                *("-" if count is None else f"{count:,}" for count in counts),
+                load,
+            ]
+        )
     return rows
 
 
@@ -160,7 +165,9 @@ def cost_method(results: dict[str, Any]) -> str:
         if compilers
         else ""
     )
-    return f"{counted}Nothing ran on a board."
+    if timed := [name for name, target in results["targets"].items() if target["timing_model"] == "board"]:
+        return f"{counted}Those of {', '.join(timed)} were measured on the board instead."
+    return counted + "Nothing ran on a board." * all("board" not in target for target in results["targets"].values())
 
 
 def summary(run: Run) -> str:
@@ -182,6 +189,8 @@ def summary(run: Run) -> str:
 
 def prediction_summary(run: Run, predictions: list[Prediction], output: Path) -> str:
     rows = [[each.file, each.label, f"{each.score:.4g}", f"{each.agreeing} of {each.windows}"] for each in predictions]
+    for row, each in zip(rows, predictions, strict=True):
+        row[1] += f" (SENSOR FAULT in {each.sensor_faults} windows)" * bool(each.sensor_faults)
     score = (
         "Probability"
         if run.results["data"]["classes"]
@@ -195,3 +204,10 @@ def prediction_summary(run: Run, predictions: list[Prediction], output: Path) ->
             f"{counts}. Saved in {output}",
         ]
     )
+
+
+def reading_line(reading: Reading, run: Run) -> str:
+    rate = run.results["features"]["sampling_rate"]
+    when = f"row {reading.row:>10}" if rate == 1 else f"{reading.row / rate:10.2f} s"
+    status = reading.status if reading.status == "ok" else reading.status.upper()
+    return f"{when}  {status}{f' ({reading.channel})' * bool(reading.channel)}  {reading.label}  {reading.score:.4g}"

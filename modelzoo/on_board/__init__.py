@@ -1,0 +1,1 @@
+"""The commands that build for a board, or talk to one."""

@@ -1,0 +1,158 @@
+"""`modelzoo verify --port`: holds a board to the golden vectors, times it, and records both in the run."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from codegen.execution import host_detector, stream
+from codegen.front_end import to_samples
+from codegen.golden import FLOAT_TOLERANCE
+from codegen.ir import Array
+from modelzoo.api import Run
+from modelzoo.errors import UserError
+from modelzoo.firmware import CYCLE_PARTS, cycle_figures
+from modelzoo.on_board.connection import Connection, connect
+from modelzoo.reporter import Reporter
+from modelzoo.run_detector import golden_signals
+from modelzoo.run_folder import amended_results
+from targets.protocol import Kind, frame_rows
+
+MOST_RESTARTS = 5  # of the board, within one recording
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    cycles: int  # of all its samples since the window before
+    decision: int
+    scores: Array
+
+
+def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, reporter: Reporter) -> dict[str, Any]:
+    with connect(run, port, target, False, reporter) as board:
+        recordings = _test_recordings(run, board, reporter) if test_split else []
+        name, signals = board.board.name, golden_signals(run.folder, run.results)
+        stored, failures = run.results["targets"][name]["vectors_on_board"], []
+        with reporter.progress("Golden vectors", len(signals)) as advance:
+            for place, (signal, vector) in enumerate(zip(signals, run.results["golden_vectors"], strict=True)):
+                if place in stored:
+                    matches = list(board.link.ask(Kind.GOLDEN, [stored.index(place)])) == [1]
+                else:
+                    scores = board.detector.interpret(signal)[1]
+                    matches = _agrees(board, _stream(board, signal)[0], scores[0], vector["decision"])
+                failures += [] if matches else [f'the golden vector "{vector["name"]}"']
+                advance(advance=1)
+        record: dict[str, Any] = {"time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", "golden_match": not failures}
+        record |= _timing(board, signals[0]) | {"test_windows": None, "test_windows_matching": None}
+        if test_split:
+            windows, differing = _stream_test_split(board, recordings, reporter)
+            record |= {"test_windows": windows, "test_windows_matching": windows - len(differing)}
+            failures += differing[:1]
+        record["repeated_requests"] = board.link.repeats
+    _record(run, board, record, not failures)
+    return {
+        name: {
+            "match": not failures,
+            "inputs": len(signals) + (record["test_windows"] or 0),
+            "first_difference": next(iter(failures), None),
+            "verified_on": "board",
+            "board": record,
+        }
+    }
+
+
+def _agrees(board: Connection, window: Window, scores: Array, decision: int) -> bool:
+    if board.detector.window.quant:
+        return bool((window.scores == scores).all()) and window.decision == decision
+    close = np.allclose(window.scores, scores, FLOAT_TOLERANCE, FLOAT_TOLERANCE)
+    return bool(close) and window.decision == board.detector.decide(window.scores.squeeze())
+
+
+def _stream(board: Connection, samples: Array) -> list[Window]:
+    for _ in range(MOST_RESTARTS):
+        windows = []
+        for start, stop in _pieces(board, len(samples)):
+            steps: Array = np.diff(samples[start:stop].astype(np.int64), axis=0, prepend=0)
+            row, *result = board.link.ask(Kind.SAMPLES, [start, *steps.ravel().tolist()])
+            if row != stop:
+                break  # it has restarted, and forgotten the earlier rows
+            windows += [Window(result[0] % 2**32, *board.result(result[1:]))] if result else []
+        else:
+            return windows
+    raise UserError(f"the board restarted {MOST_RESTARTS} times within one recording. Check its power supply.")
+
+
+def _pieces(board: Connection, rows: int) -> Iterator[tuple[int, int]]:
+    """Each ends where a window does, if not before."""
+    spec, start = board.detector.spec, 0
+    for end in range(spec.rows_for(1), rows + 1, spec.rows_per_step):
+        for first in range(start, end, most := frame_rows(spec.channels)):
+            yield first, min(first + most, end)
+        start = end
+
+
+def _timing(board: Connection, signal: Array) -> dict[str, Any]:
+    """A frame's figure is the mean over one window, with its statistics."""
+    (window,) = _stream(board, signal)
+    runs = np.reshape(board.link.ask(Kind.TIME), (-1, 2)) % 2**32
+    if not runs.size:
+        raise UserError("the board restarted while it was timed. Check its power supply.")
+    (network, microseconds), frames = runs.min(axis=0).tolist(), board.detector.spec.first_window_end + 1
+    return {
+        "clock_hz": board.greeting.hertz or None,
+        "network_microseconds": microseconds,
+        "first_network_cycles": int(runs[0, 0]) or None,
+        "network_cycles": network or None,
+        "feature_cycles": max(round((window.cycles - int(runs[0, 0])) / frames), 0) or None,
+    }
+
+
+def _test_recordings(run: Run, board: Connection, reporter: Reporter) -> list[tuple[str, Array]]:
+    from modelzoo.config.schema import Dataset
+    from modelzoo.data.columns import Channels
+    from modelzoo.data.source import dataset_folder
+
+    settings = Dataset(**json.loads((run.folder / "run.json").read_bytes())["dataset"])
+    root, channels = dataset_folder(settings, reporter), Channels(**run.results["data"]["columns"])
+    recordings = []
+    for name, start, stop in json.loads((run.folder / "dataset" / "split.json").read_bytes())["test"]:
+        rows = channels.read(root / name, name, board.detector.spec, settings.decimal)
+        recordings.append((name, to_samples(rows[start:stop], board.detector.sample_scale)))
+    return recordings
+
+
+def _stream_test_split(
+    board: Connection, recordings: list[tuple[str, Array]], reporter: Reporter
+) -> tuple[int, list[str]]:
+    """The number of windows, and those in which the board differs from the same C on this computer."""
+    count, differing = 0, []
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        reporter.progress("Test split", sum(len(samples) for _, samples in recordings)) as advance,
+    ):
+        host = host_detector(board.detector, Path(scratch))
+        for name, samples in recordings:
+            pairs = zip(_stream(board, samples), stream(host, board.detector, samples), strict=True)
+            for index, (window, expected) in enumerate(pairs, 1):
+                count += 1
+                if not _agrees(board, window, expected["score"], expected["decision"]):
+                    differing.append(f"window {index} of {name}")
+            advance(advance=len(samples))
+    return count, differing
+
+
+def _record(run: Run, board: Connection, record: dict[str, Any], matches: bool) -> None:
+    with amended_results(run.folder) as results:
+        target = results["targets"][board.board.name]
+        target.setdefault("modelled_cycles", target["cycles"])
+        target |= {"golden_match": matches, "verified_on": "board", "board": record}
+        if record["network_cycles"]:
+            cycles = dict.fromkeys(CYCLE_PARTS) | {"watch": target["modelled_cycles"]["watch"]}
+            cycles |= {"features": record["feature_cycles"], "network": record["network_cycles"]}
+            hertz = target["clock_hz"] = record["clock_hz"] or target["clock_hz"]
+            target |= cycle_figures(board.board, hertz, board.detector.spec, cycles) | {"timing_model": "board"}
