@@ -94,11 +94,11 @@ def _quants(
             if not np.isfinite(values).all():
                 raise CompileError(f"on the calibration data, {node.origin} is not finite.")
             ranges[node] = min(ranges[node][0], float(values.min())), max(ranges[node][1], float(values.max()))
-    given = dict.fromkeys(graph.inputs, entry)
-    for node in graph.outputs if result else ():
+    given = dict.fromkeys(graph.inputs, entry) if entry else {}
+    for node in graph.outputs:
         while _keeps_scale(node):
             node = node.source
-        given[node] = result
+        given |= {node: result} if result else {}
     quants: dict[Node, Quant] = {}
     for node in graph.nodes:
         own = given.get(node) or quant_for(*ranges[node], powers_of_two)
