@@ -18,7 +18,13 @@ SHARED = Path(__file__).parents[2] / "shared"
 TUNED_CORES = ("cortex-m0plus", "cortex-m3", "cortex-m4")
 WARNINGS = ("-std=c99", "-Wall", "-Wextra", "-Wconversion", "-Werror")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the reference material in ../shared")
-needs_arm_gcc = pytest.mark.skipif(not shutil.which(ARM_GCC), reason=f"needs {ARM_GCC}")
+
+
+def needs(*tools):
+    return pytest.mark.skipif(not all(map(shutil.which, tools)), reason=f"needs {' and '.join(tools)}")
+
+
+needs_arm_gcc = needs(ARM_GCC)
 
 
 def load(files, folder, core, entries, toolchain="auto", optimisation="-O2"):
@@ -61,7 +67,7 @@ def run_sanitized(network, samples, folder):
 def run_network(graph, core, samples, folder, **options):
     """`samples` is a list of lists of inputs. Returns a list of lists of outputs."""
     network = compile_network(graph, CORES[core].isa)
-    if core == "host":
+    if not CORES[core].is_arm:
         if not shutil.which("gcc"):
             pytest.skip("needs gcc for its sanitizers")
         return run_sanitized(network, samples, folder)

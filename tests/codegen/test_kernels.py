@@ -11,6 +11,7 @@ from tests.graphs import int8_input, random_conv, random_geometry, random_inputs
 from tests.machines import TUNED_CORES, run_network
 
 every_core = pytest.mark.parametrize("core", ["host", *TUNED_CORES])
+every_scheme = pytest.mark.parametrize("core", ["host", "c28x", "xtensa-lx106", *TUNED_CORES])
 
 
 def check(rng, source, outputs, core, folder, **options):
@@ -25,7 +26,7 @@ def random_source(rng, shape, integer):
     return int8_input(rng, shape) if integer else build.graph_input(ir.Tensor(tuple(shape), ir.FLOAT32), "input")
 
 
-@every_core
+@every_scheme
 @pytest.mark.parametrize("seed", range(12))
 def test_convolutions(core, seed, tmp_path):
     rng = np.random.default_rng(seed)
@@ -41,7 +42,7 @@ def test_convolutions(core, seed, tmp_path):
     check(rng, source, [first, second, random_conv(rng, source, int(rng.integers(1, 9)))], core, tmp_path)
 
 
-@every_core
+@every_scheme
 @pytest.mark.parametrize(("inputs", "filters"), [(1, 1), (5, 3), (120, 16), (641, 37), (4100, 9)])
 def test_dense_layers(core, inputs, filters, tmp_path):
     rng = np.random.default_rng(inputs)
@@ -71,7 +72,7 @@ def test_ties_and_extreme_scales(core, scale, tmp_path):
     check(rng, source, layers, core, tmp_path)
 
 
-@every_core
+@every_scheme
 @pytest.mark.parametrize(
     ("length", "factor", "linear", "taps", "integer"),
     [

@@ -207,7 +207,7 @@ def test_verify_names_the_first_layer_that_differs(model, target, tmp_path):
 def test_bench_and_verify_take_a_run(small_config, tmp_path):
     run = modelzoo.run(small_config, tmp_path, {"common.target_device": ["pico", "f28p55"]}, quiet=True)
     costs, reported = modelzoo.bench(run.folder)["pico"], run.results["targets"]["pico"]
-    assert costs["cycles"] == reported["cycles"]["features"] + reported["cycles"]["network"]
+    assert costs["cycles"] == sum(reported["cycles"][part] for part in ("features", "watch", "network"))
     assert (costs["flash_bytes"], costs["ram_bytes"]) == (reported["flash_bytes"], reported["ram_bytes"])
     assert all(each["match"] for each in modelzoo.verify(run.folder, ["pico", "f28p55", "cortex-m3"]).values())
     corrupt_bias(run.folder / "firmware" / "pico" / "src" / "model.c", "model_scorer_2_conv")

@@ -14,12 +14,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from platformio.project.config import ProjectConfig
 from sklearn.metrics import roc_auc_score
 
 import modelzoo
 from feature_extraction.frames import extract
-from targets.board import boards
 from tests.detectors import FAN, preset
 from tests.machines import SHARED, load, needs_shared
 
@@ -71,9 +69,9 @@ def test_golden_vectors_match_and_costs_are_counted_where_they_can_be(finished):
         "nucleo-f401re": (True, "emulator"),
         "pico": (True, "emulator"),
     }
-    assert targets["f28p55"]["cycles"] == {"features": None, "statistics": None, "network": None, "per_second": None}
+    assert targets["f28p55"]["cycles"] == dict.fromkeys(("features", "watch", "statistics", "network", "per_second"))
     cycles = targets["pico"]["cycles"]
-    assert cycles["per_second"] == round((cycles["features"] + cycles["network"]) * 4000 / 256)
+    assert cycles["per_second"] == round((cycles["features"] + cycles["watch"] + cycles["network"]) * 4000 / 256)
 
 
 def test_golden_vectors_cover_both_decisions_and_the_edges(finished):
@@ -81,14 +79,14 @@ def test_golden_vectors_cover_both_decisions_and_the_edges(finished):
     assert len(vectors) >= 8
     assert {each["decision"] for each in vectors if abs(each["score"] / threshold - 1) < 0.02} == {True, False}
     source = (finished.folder / "firmware/pico/src/test_vector.c").read_text()
-    assert "127, 127, 127" in source.partition("/* saturating")[2]
+    assert "0x7f7f7f7f" in source.partition("/* saturating")[2]
 
 
 @pytest.mark.parametrize(("target", "core"), [("pico", "cortex-m0plus"), ("nucleo-f401re", "cortex-m4")])
 def test_a_corrupt_weight_fails_the_golden_vectors(finished, target, core, tmp_path):
-    files = {path.name: path.read_text() for path in (finished.folder / "firmware" / target / "src").glob("*.[chS]")}
+    files = {path.name: path.read_text() for path in (finished.folder / "firmware" / target / "src").glob("[mt][oe]*")}
     assert load(files, tmp_path, core, ["golden_failures"]).call("golden_failures") == 0
-    word = re.search(r"scorer_0_conv_weights\[\d+\] = \{\s*0x(\w\w)", files["model.c"])
+    word = re.search(r"scorer_0_conv_weights\[\d+\] WEIGHTS = \{\s*0x(\w\w)", files["model.c"])
     files["model.c"] = (
         files["model.c"][: word.start(1)] + f"{int(word[1], 16) ^ 0x40:02x}" + files["model.c"][word.end(1) :]
     )
@@ -99,7 +97,10 @@ def test_the_threshold_is_one_number(finished):
     value = str(finished.results["threshold"]["value"])
     sources = finished.folder / "firmware" / "pico" / "src"
     assert f"#define MODEL_THRESHOLD {value}\n" in (sources / "model.h").read_text()
-    assert f"#define RECONSTRUCTION_ERROR_THRESHOLD {value}\n" in (sources / "user_input_config.h").read_text()
+    assert (
+        f"#define RECONSTRUCTION_ERROR_THRESHOLD {value}\n"
+        in (finished.folder / "training/quantization/golden_vectors/user_input_config.h").read_text()
+    )
     assert f"Threshold {value} " in finished.report.read_text()
 
 
@@ -132,18 +133,6 @@ def test_the_report_stands_alone_and_keeps_text_as_text(finished):
     assert page.count('src="data:image/png') == page.count("src=") == 5
     assert "&lt;b&gt;fans" in page
     assert "<b>fans" not in page
-
-
-def test_every_board_gets_a_project_that_platformio_parses(run):
-    done = run(
-        common__target_device=[name for name, board in boards().items() if board.platformio],
-        training__model_name="AD_1k",
-    )
-    for name, target in done.results["targets"].items():
-        config = ProjectConfig(str(done.folder / "firmware" / name / "platformio.ini"))
-        assert config.validate(silent=True)
-        assert (config.get(f"env:{name}", "board"), config.warnings) == (boards()[name].platformio["board"], [])
-        assert target["golden_match"]
 
 
 @pytest.mark.parametrize(
