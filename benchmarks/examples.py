@@ -4,6 +4,7 @@ python benchmarks/examples.py [--ceiling-fan ARCHIVE] [--only NAME]
 """
 
 import argparse
+import math
 import os
 import resource
 import shutil
@@ -17,6 +18,8 @@ from tables import header, row
 
 import modelzoo
 from modelzoo.data.fan_simulator import write_fan_dataset
+from modelzoo.report.listing import aligned_rows
+from modelzoo.report.summary import commissioning_rows
 from modelzoo.reporter import Reporter
 from targets.toolchain import ARM_GCC
 
@@ -53,6 +56,7 @@ def main():
         header(
             "Config", "Wall s", "CPU s", "Float ROC-AUC", "Deployed ROC-AUC", "Recall", "False alarms", "Golden vectors"
         )
+        finished = {}
         for key, (config, settings) in runs.items():
             if arguments.only in (None, key):
                 results, wall, cpu = timed_run(config, scratch / key, scratch / f"{key}-cache", *settings)
@@ -61,15 +65,35 @@ def main():
                 rates = (f"{after[rate]:.1%}" for rate in ("recall", "false_positive_rate"))
                 match = all(target["golden_match"] for target in results["targets"].values())
                 row(config, f"{wall:.0f}", f"{cpu:.0f}", *aucs, *rates, "match" if match else "FAIL")
+                finished[key] = results
+
+        header("Config", "Rule", "False alarms", "Healthy s", "Faults caught", "Median delay s")
+        for key, results in finished.items():
+            alarms, rule = results["alarms"], "{votes} of {windows}".format(**results["watch"])
+            caught = f"{alarms['faults_alarmed']} of {alarms['faults']}"
+            delay = f"{alarms['median_delay_seconds'] or math.nan:.2f}"
+            row(runs[key][0], rule, alarms["false_alarms"], round(alarms["healthy_seconds"]), caught, delay)
+        if "mixture" in finished:
+            print("\n" + aligned_rows(commissioning_rows(finished["mixture"])))
 
         if arguments.only in (None, "fan"):
-            header("Core", "Compiler", "Cycles per frame", "Cycles per inference", "Flash B", "RAM B", "Golden vectors")
+            header(
+                "Core",
+                "Compiler",
+                "Cycles per frame",
+                "Watch per frame",
+                "Cycles per inference",
+                "Flash B",
+                "RAM B",
+                "Golden vectors",
+            )
             for toolchain in ["gcc"] * bool(shutil.which(ARM_GCC)) + ["zig"]:
                 settings = (CORES, f"compilation.toolchain={toolchain}")
                 results, _, _ = timed_run(runs["fan"][0], scratch / toolchain, scratch / "fan-cache", *settings)
                 for core, cost in results["targets"].items():
                     counts = (
                         cost["cycles"]["features"],
+                        cost["cycles"]["watch"],
                         cost["cycles"]["network"],
                         cost["flash_bytes"],
                         cost["ram_bytes"],

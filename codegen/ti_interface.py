@@ -37,6 +37,8 @@ def ti_golden_files(detector: Detector, scaling: Standardisation, vector: Golden
         "model_test_input": features,
         "golden_output": scores if detector.classes else features + np.sqrt(scores),
     }
-    return _render("test_vector.c", detector, name=vector.name, arrays=arrays) | _render(
-        "user_input_config.h", detector, Step=Step
-    )
+    return _render("test_vector.c", detector, name=vector.name, arrays=arrays) | ti_settings(detector)
+
+
+def ti_settings(detector: Detector) -> dict[str, str]:
+    return _render("user_input_config.h", detector, Step=Step)

@@ -21,10 +21,10 @@ Positive = Annotated[int, Field(gt=0, lt=2**31)]
 Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f\u2028\u2029]*$")]  # a second one would be another setting
 
 
-def _core(name: object) -> Core:
-    if str(name).lower() not in CORES:
+def _core(name: str) -> Core:
+    if name not in CORES:
         raise ValueError(f"must be one of {', '.join(CORES)}")
-    return CORES[str(name).lower()]
+    return CORES[name]
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ def read_board(path: Path, name: str | None = None) -> Board:
                 f"{path} needs keys such as title and core, and a short name of letters, digits, - and _."
             )
         given = {key: value for key, value in facts.items() if value is not None}
+        given |= {key: str(given[key]).lower() for key in ("core", "project", "cycle_counter") if key in given}
         board = _board_reader().validate_python(given | {"name": name, "file": path})
     except OSError as error:
         raise TargetError(f"cannot read the board {path}: {error.strerror}.") from error

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from codegen.golden import golden_files, golden_vectors
+from codegen.ti_interface import ti_settings
 from feature_extraction.frames import extract, frame_features
 from tests.detectors import PRESETS, preset, random_detector, vibration
 from tests.machines import SHARED, needs_shared
@@ -37,7 +37,7 @@ def test_the_header_has_the_macros_of_ti(path):
     spec = preset(case["preset"], **case["overrides"])
     detector = random_detector(rng, spec)
     vectors = golden_vectors(detector, {"any": vibration(rng, spec.rows_for(1), spec.channels)})
-    macros = dict(re.findall(r"#define (FE_\w+) ?(.*)", golden_files(detector, vectors)["user_input_config.h"]))
+    macros = dict(re.findall(r"#define (FE_\w+) ?(.*)", ti_settings(detector)["user_input_config.h"]))
     assert {name for name, value in macros.items() if not value} == set(case["header_flags"])
     for name, value in case["header_values"].items():
         if value is not None and (name != "FE_NN_OUT_SIZE" or "DatasetAD" in case["source"]):

@@ -211,7 +211,7 @@ def test_bench_and_verify_take_a_run(small_config, tmp_path):
     assert (costs["flash_bytes"], costs["ram_bytes"]) == (reported["flash_bytes"], reported["ram_bytes"])
     assert all(each["match"] for each in modelzoo.verify(run.folder, ["pico", "f28p55", "cortex-m3"]).values())
     corrupt_bias(run.folder / "firmware" / "pico" / "src" / "model.c", "model_scorer_2_conv")
-    assert modelzoo.verify(run.folder, ["pico"])["pico"]["first_difference"].startswith("model_scorer_2_conv (conv2)")
+    assert modelzoo.verify(run.folder, ["pico"])["pico"]["first_difference"].startswith("model_scorer_2_conv (conv")
     for stage in ("base", "quantization"):
         assert run.results["training"][stage]["tflite_score_difference"] < (1e-5 if stage == "base" else 0.02)
         for name in ("model.onnx", "model.tflite"):

@@ -60,7 +60,7 @@ def test_unimplemented_ti_keys_are_named_and_passed_over(small_config):
         small_config, "training.auto_quantization=true", f"{FEATURES}.offset=0", "training.quantization=2"
     )
     assert "training.auto_quantization" in warnings[0]
-    assert "quantization: 2 acts as 1" in warnings[1]
+    assert "we do not drive TI's NPU" in warnings[1]
     assert config.training.model_name == "AD_17k"
 
 
