@@ -8,7 +8,7 @@ import pytest
 
 from codegen.ti_interface import ti_settings
 from feature_extraction.frames import extract, frame_features
-from tests.detectors import PRESETS, preset, random_detector, vibration
+from tests.detectors import PRESETS, preset, random_detector
 from tests.machines import SHARED, needs_shared
 
 ORACLE = SHARED / "reference" / "ti-oracle"
@@ -36,7 +36,6 @@ def test_the_header_has_the_macros_of_ti(path):
     case, rng = json.loads(path.read_text()), np.random.default_rng(0)
     spec = preset(case["preset"], **case["overrides"])
     detector = random_detector(rng, spec)
-    vectors = golden_vectors(detector, {"any": vibration(rng, spec.rows_for(1), spec.channels)})
     macros = dict(re.findall(r"#define (FE_\w+) ?(.*)", ti_settings(detector)["user_input_config.h"]))
     assert {name for name, value in macros.items() if not value} == set(case["header_flags"])
     for name, value in case["header_values"].items():

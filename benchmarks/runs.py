@@ -1,6 +1,6 @@
 """Runs the examples from a cold cache, and prints their time, accuracy and cost as Markdown.
 
-python benchmarks/examples.py [--ceiling-fan ARCHIVE] [--only NAME]
+python benchmarks/runs.py [--ceiling-fan ARCHIVE] [--only NAME]
 """
 
 import argparse
