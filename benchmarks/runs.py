@@ -69,6 +69,8 @@ def main():
 
         header("Config", "Rule", "False alarms", "Healthy s", "Faults caught", "Median delay s")
         for key, results in finished.items():
+            if not results["alarms"]["healthy_seconds"]:
+                continue  # it has no sampling rate
             alarms, rule = results["alarms"], "{votes} of {windows}".format(**results["watch"])
             caught = f"{alarms['faults_alarmed']} of {alarms['faults']}"
             delay = f"{alarms['median_delay_seconds'] or math.nan:.2f}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -23,16 +24,19 @@ OPERATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 }
 
 
-def _rounded(steps: Tensor, low: int, high: int) -> Tensor:
-    """The gradient passes straight through, except where it saturates."""
-    steps = steps.clamp(low, high)
-    return steps + (steps.round() - steps).detach()
+@lru_cache
+def _resize_matrix(rows: ir.Sampling, length: int, device: torch.device) -> Tensor:
+    distances = np.abs((rows.low + rows.fraction)[:, None] - np.arange(length))
+    return torch.tensor((1 - distances).clip(0), dtype=torch.float32, device=device)
 
 
 def _resized(x: Tensor, rows: ir.Sampling) -> Tensor:
     """Along the length of (..., length, 1, channels)."""
-    places = np.abs((rows.low + rows.fraction)[:, None] - np.arange(x.shape[-3]))
-    return (x.new_tensor((1 - places).clip(0)) @ x.squeeze(-2)).unsqueeze(-2)
+    return (_resize_matrix(rows, x.shape[-3], x.device) @ x.squeeze(-2)).unsqueeze(-2)
+
+
+def _clamped(x: Tensor, bounds: tuple[float, float]) -> Tensor:
+    return x if bounds == ir.UNBOUNDED else x.relu() if bounds == (0, np.inf) else x.clamp(*bounds)
 
 
 class GraphNetwork(nn.Module):
@@ -59,10 +63,10 @@ class GraphNetwork(nn.Module):
 
     def _apply_node(self, node: Node, x: Tensor, *others: Tensor) -> Tensor:
         match op := node.op:
-            case ir.Quantize() if quant := node.tensor.quant:
-                return _rounded(x / quant.scale + quant.zero_point, -128, 127)
+            case ir.Quantize() if quant := node.tensor.quant:  # with the dequantizer that calibration puts after it
+                return torch.fake_quantize_per_tensor_affine(x, quant.scale, quant.zero_point, -128, 127)
             case ir.Dequantize() if quant := node.source.tensor.quant:
-                return (x - quant.zero_point) * quant.scale
+                return x if isinstance(node.source.op, ir.Quantize) else (x - quant.zero_point) * quant.scale
             case ir.Reshape():
                 return x.reshape(-1, *node.tensor.shape)
             case ir.Transpose():
@@ -74,31 +78,36 @@ class GraphNetwork(nn.Module):
             case ir.Resize():
                 return _resized(x, op.rows)
             case ir.Clip():
-                return x.clamp(*op.bounds)
+                return _clamped(x, op.bounds)
             case ir.Unary() if op.function in PLAIN_FUNCTIONS:
                 if op.function in ("log", "sqrt"):  # rounding gives exact zeros, where their slope is infinite
                     x = x.clamp(min=1e-20)
                 result: Tensor = getattr(torch, op.function)(x)
                 return result
             case ir.Binary() if op.kind in OPERATORS:
-                return OPERATORS[op.kind](x, *others).clamp(*op.bounds)
+                return _clamped(OPERATORS[op.kind](x, *others), op.bounds)
             case ir.Conv() | ir.Pool():
                 if isinstance(op, ir.Conv) and op.upsampling:
                     x = _resized(x, op.upsampling)
                 planes = self._slide(node, op, x.flatten(0, 1).permute(0, 3, 1, 2))
-                return planes.permute(0, 2, 3, 1).clamp(*op.bounds).reshape(-1, *node.tensor.shape)
+                return _clamped(planes.permute(0, 2, 3, 1), op.bounds).reshape(-1, *node.tensor.shape)
         raise CompileError(f"{node.origin} cannot be trained in int8")
 
     def _slide(self, node: Node, op: ir.Conv | ir.Pool, planes: Tensor) -> Tensor:
         top, left, bottom, right = op.pads
-        if any(op.pads):
+        own_padding = (top, left) if isinstance(op, ir.Conv) and (top, left) == (bottom, right) else (0, 0)
+        if any(op.pads) and not any(own_padding):
             is_maximum = isinstance(op, ir.Pool) and op.counts is None
             planes = functional.pad(planes, (left, right, top, bottom), value=-np.inf if is_maximum else 0)
         if isinstance(op, ir.Conv):
             weight, bias = self._integers(node, op) * self._scales(op), self.biases[self.places[node]]
-            if planes.shape[2:] == op.kernel == (1, 1) and op.groups == 1:  # several times faster than conv2d
+            if (
+                planes.shape[2:] == op.kernel == (1, 1) and op.groups == 1 and not any(own_padding)
+            ):  # several times faster than conv2d
                 return functional.linear(planes.flatten(1), weight.flatten(1), bias)[..., None, None]
-            return functional.conv2d(planes, weight.permute(0, 3, 1, 2), bias, op.strides, 0, op.dilations, op.groups)
+            return functional.conv2d(
+                planes, weight.permute(0, 3, 1, 2), bias, op.strides, own_padding, op.dilations, op.groups
+            )
         if op.counts is None:
             return functional.max_pool2d(planes, op.kernel, op.strides)
         return functional.avg_pool2d(planes, op.kernel, op.strides, divisor_override=1) / planes.new_tensor(
@@ -110,7 +119,9 @@ class GraphNetwork(nn.Module):
         return scales.reshape(-1, 1, 1, 1)
 
     def _integers(self, node: Node, op: ir.Conv) -> Tensor:
-        return _rounded(self.weights[self.places[node]] / self._scales(op), -127, 127)
+        """The gradient passes straight through the rounding."""
+        steps = self.weights[self.places[node]] / self._scales(op)
+        return torch.fake_quantize_per_tensor_affine(steps, 1.0, 0, -127, 127)
 
     @torch.no_grad()
     def trained_graph(self) -> Graph:
