@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from codegen.detector import Detector
 from codegen.render import environment, render
 from codegen.watch import Status
+from feature_extraction.spec import UNKNOWN_RATE, FeatureSpec
 from targets import protocol
 from targets.board import Board
 from targets.ti_compiler import CL2000_FLAGS
@@ -44,6 +45,7 @@ def project_files(
         "Kind": protocol.Kind,
         "Status": Status,
         "cl2000_flags": CL2000_FLAGS,
+        "sensor_patience": round(1e6 * _sensor_patience(spec)),
         "adxl355_filter": sum(rate > spec.sampling_rate for rate in ADXL355_RATES),
         "counts_per_unit": 1 if (detector.sample_scale == 1).all() else ADXL355_COUNTS_PER_G,
     }
@@ -52,7 +54,15 @@ def project_files(
         files |= {path.replace("sensor.c", sensor_file): text for path, text in _rendered(folder, values).items()}
     if board.project != "arduino":
         return dict(files)
+    library = library | {"model.c": "#define MODEL_WEIGHTS_IN_RAM\n" * weights_in_ram + library["model.c"]}
     return {**files, "arduino_library.zip": _arduino_library(files, library, _rendered("arduino_library", values))}
+
+
+def _sensor_patience(spec: FeatureSpec) -> float:
+    """In seconds, within half the range of a board's microsecond timer."""
+    if spec.sampling_rate == UNKNOWN_RATE:
+        return 60
+    return min(2 + 2 * max(spec.rows_for(1), spec.rows_per_step) / spec.sampling_rate, 2000)
 
 
 def _rendered(folder: str, values: Mapping[str, object]) -> dict[str, str]:

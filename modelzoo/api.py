@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from modelzoo.reporter import Reporter
 
 RESULTS_FORMAT = 1
+FIELD_FOLDER = Path("data", "field")
 PathLike = str | os.PathLike[str]
 
 
@@ -44,7 +45,7 @@ class Prediction:
 class Reading:
     row: int  # samples since the board started
     status: str  # ok, alarm, commissioning, sensor stuck, sensor silent or sensor clipped
-    label: str  # of this window alone
+    label: str  # of this window alone, or "no samples"
     score: float  # a detector's, or the label's probability
     channel: str | None  # of a sensor fault
 
@@ -74,29 +75,64 @@ def load_run(folder: PathLike) -> Run:
     return Run(path.parent, results)
 
 
-def init(folder: PathLike, example: str = "fan_blade") -> list[Path]:
-    """Copies an example's files into `folder`, and returns their paths. It overwrites nothing."""
+def audit(config: PathLike, overrides: Mapping[str, Any] | None = None, quiet: bool = False) -> dict[str, Any]:
+    """What could flatter a score on a config's data, as under `audit` in a run's results. Nothing is trained."""
+    from modelzoo.config.loading import load_config
+
+    reporter = _reporter(quiet)
+    with _as_user_errors():
+        settings = load_config(Path(config), overrides or {}, reporter)
+        from modelzoo.auditing.checks import audit_data
+        from modelzoo.preparation import prepare
+
+        return audit_data(prepare(settings, reporter), settings)
+
+
+def cross_validate(
+    config: PathLike,
+    folds: int | None = None,
+    output: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Runs a config once for each fold of its groups, without firmware. Returns each fold's scores and their mean."""
+    from modelzoo.config.loading import load_config
+
+    reporter = _reporter(quiet)
+    with _as_user_errors():
+        settings = load_config(Path(config), overrides or {}, reporter)
+        from modelzoo import cross_validation
+
+        return cross_validation.cross_validate(settings, folds, _path(output), reporter)
+
+
+def init(folder: PathLike, example: str = "fan_blade", data: PathLike | None = None, quiet: bool = False) -> list[Path]:
+    """Writes an example's files into `folder`, or with `data` a config for that dataset. It overwrites nothing."""
     from modelzoo.catalogue import example_files
 
-    copies = {Path(folder) / source.name: source for source in example_files(example)}
-    if taken := [path for path in copies if path.exists()]:
+    names = ["config.yaml"] if data else [source.name for source in example_files(example)]
+    paths = [Path(folder) / name for name in names]
+    if taken := [path for path in paths if path.exists()]:
         raise UserError(f"{taken[0]} already exists. Choose another folder.")
-    try:
+    with _as_user_errors():
+        if data:
+            from modelzoo.starter import starter_config
+
+            contents = [starter_config(os.fspath(data), _reporter(quiet)).encode()]
+        else:
+            contents = [source.read_bytes() for source in example_files(example)]
         Path(folder).mkdir(parents=True, exist_ok=True)
-        for path, source in copies.items():
-            path.write_bytes(source.read_bytes())
-    except OSError as error:
-        raise UserError(str(error)) from error
-    return list(copies)
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content)
+    return paths
 
 
 def predict(run: PathLike, paths: PathLike | Sequence[PathLike], output: PathLike | None = None) -> list[Prediction]:
     """The decisions of a run's C for files, or folders of them, in numeric order. With `output`, they are saved too."""
     from modelzoo import prediction
 
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     with _as_user_errors():
-        return prediction.predict(load_run(run), list(map(Path, listed)), _path(output))
+        return prediction.predict(load_run(run), _paths(paths), _path(output))
 
 
 def compile_model(
@@ -183,6 +219,54 @@ def capture(
 
     with _as_user_errors():
         return monitoring.capture(load_run(run), port, Path(folder), target, seconds, _reporter(False))
+
+
+def devices() -> list[dict[str, Any]]:
+    """The computer's audio inputs."""
+    from modelzoo.field.microphone import input_devices
+
+    return input_devices()
+
+
+def record(
+    label: str,
+    seconds: float = 60,
+    clip_len: float = 1,
+    out: PathLike = FIELD_FOLDER,
+    device: str | None = None,
+    run: PathLike | None = None,
+    port: str | None = None,
+    target: str | None = None,
+    quiet: bool = False,
+) -> list[Path]:
+    """Records labelled clips from a microphone, or from the board at `port` that runs the live program of `run`."""
+    from modelzoo.field import microphone, recording
+
+    if bool(run) != bool(port) or (port and device):
+        raise UserError(
+            "give either a microphone's --device, or a board's --port and the --run that it was flashed with."
+        )
+    reporter = _reporter(quiet)
+    with _as_user_errors():
+        if run and port:
+            source = recording.board_blocks(load_run(run), port, target, seconds, reporter)
+        else:
+            source = microphone.listen(device), microphone.RATE
+        return recording.record_clips(*source, label, seconds, clip_len, Path(out), reporter)
+
+
+def field_eval(
+    runs: PathLike | Sequence[PathLike], field: PathLike = FIELD_FOLDER, quiet: bool = False
+) -> dict[str, Any]:
+    """Each run's ROC-AUC, PR-AUC and F1 on labelled clips. Clips from a run's training data are refused."""
+    from modelzoo.field.evaluating import evaluate_field
+
+    with _as_user_errors():
+        return evaluate_field(list(map(load_run, _paths(runs))), Path(field), _reporter(quiet))
+
+
+def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
 def _reporter(quiet: bool) -> "Reporter":

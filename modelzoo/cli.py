@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -32,6 +32,11 @@ Toolchain = Annotated[ToolchainName, typer.Option(help="The compiler for Arm cor
 Name = Annotated[str, typer.Option(help="The prefix of the files and symbols.")]
 RunFolder = Annotated[Path, typer.Argument(help="A run folder.")]
 Target = Annotated[str | None, typer.Option(help="One of the run's targets.")]
+ConfigFile = Annotated[Path, typer.Argument(help="A YAML or JSON config.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Overrides a key. May be repeated.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 class Program(StrEnum):
@@ -49,20 +54,17 @@ class Listing(StrEnum):
 
 @app.command()
 def run(
-    config: Annotated[Path, typer.Argument(help="A YAML or JSON config.")],
+    config: ConfigFile,
     output: Annotated[
         Path | None, typer.Option(help="The run folder. By default, a new one under data/projects.")
     ] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Overrides a key. May be repeated.")
-    ] = None,
+    settings: Settings = None,
 ) -> None:
     """Train, quantize, evaluate and compile a detector."""
-    from modelzoo.config.loading import parse_override
     from modelzoo.report.summary import summary
 
     try:
-        finished = api.run(config, output, dict(map(parse_override, settings or [])))
+        finished = api.run(config, output, _overrides(settings))
     except KeyboardInterrupt:
         typer.echo("Interrupted. The same command resumes training from its last checkpoint.", err=True)
         raise typer.Exit(130) from None
@@ -76,12 +78,81 @@ def run(
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to write the files.")],
-    example: Annotated[str, typer.Option(help="One of `modelzoo list examples`.")] = "fan_blade",
+    example: Annotated[str | None, typer.Option(help="One of `modelzoo list examples`. By default, fan_blade.")] = None,
+    data: Annotated[str | None, typer.Option(metavar="PATH", help="Your recordings, to write a config for.")] = None,
 ) -> None:
     """Write a working config to start from."""
-    written = api.init(folder, example)
+    if example and data:
+        raise UserError("choose either --example or --data.")
+    written = api.init(folder, example or "fan_blade", data)
     typer.echo("\n".join(f"Wrote {path}" for path in written))
-    typer.echo(f'Next: modelzoo run "{written[1]}"')
+    typer.echo(f'Next: modelzoo run "{folder / "config.yaml"}"')
+
+
+@app.command()
+def audit(config: ConfigFile, settings: Settings = None, as_json: AsJson = False) -> None:
+    """Look for what would flatter a score: copies, confounds, hidden sections and sensor faults."""
+    from modelzoo.report.evidence import audit_summary
+
+    results = api.audit(config, _overrides(settings))
+    typer.echo(json.dumps(results, indent=2) if as_json else audit_summary(results))
+
+
+@app.command()
+def crossval(
+    config: ConfigFile,
+    folds: Annotated[int | None, typer.Option(help="By default 5, or as many as every class has groups.")] = None,
+    output: Annotated[Path | None, typer.Option(help="By default, a new folder under data/projects.")] = None,
+    settings: Settings = None,
+) -> None:
+    """Train and test once for each fold, so that every group is held out once."""
+    from modelzoo.report.evidence import crossval_summary
+
+    typer.echo(crossval_summary(api.cross_validate(config, folds, output, _overrides(settings))))
+
+
+@app.command()
+def devices() -> None:
+    """Show the microphones that `record` can use."""
+    from modelzoo.report.listing import aligned_rows
+
+    if not (found := api.devices()):
+        raise UserError("this computer has no audio input.")
+    rows = [
+        [each["index"], each["name"] + " (default)" * each["default"], each["channels"], each["rate"]] for each in found
+    ]
+    typer.echo(aligned_rows([["Device", "Name", "Channels", "Hz"], *rows]))
+
+
+@app.command()
+def record(
+    label: Annotated[
+        str, typer.Option("--label", "--class", metavar="NAME[:ID]", help="The class. An ID is listed in its place.")
+    ],
+    seconds: Annotated[float, typer.Option(help="The length of the take.")] = 60,
+    clip_len: Annotated[float, typer.Option(help="The length of each clip, in seconds.")] = 1,
+    device: Annotated[str | None, typer.Option(help="A number or part of a name from `modelzoo devices`.")] = None,
+    out: Annotated[Path, typer.Option(help="The dataset's folder.")] = api.FIELD_FOLDER,
+    port: Annotated[str | None, typer.Option(help="Record from the board at this serial port instead.")] = None,
+    run: Annotated[Path | None, typer.Option(help="The run whose live program that board has.")] = None,
+    target: Target = None,
+) -> None:
+    """Record labelled clips from a microphone or a board. Ctrl+C keeps every finished clip."""
+    clips = api.record(label, seconds, clip_len, out, device, run, port, target)
+    typer.echo(f"Recorded {len(clips):,} clips{f', {clips[0]} to {clips[-1].name}' if clips else ''}.")
+
+
+@app.command()
+def fieldeval(
+    runs: Annotated[list[Path], typer.Argument(help="Run folders.")],
+    field: Annotated[Path, typer.Option(help="Labelled clips, as `record` saves them.")] = api.FIELD_FOLDER,
+    as_json: AsJson = False,
+) -> None:
+    """Score runs on clips that none of them was trained on."""
+    from modelzoo.report.evidence import field_summary
+
+    results = api.field_eval(runs, field)
+    typer.echo(json.dumps(results, indent=2) if as_json else field_summary(results))
 
 
 @app.command()
@@ -119,7 +190,7 @@ def bench(
     targets: Targets = None,
     calibrate: Calibration = None,
     toolchain: Toolchain = "auto",
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compare a run on every board. With --target, or for a model file, count each layer too."""
     from modelzoo.report.costs import bench_summary
@@ -209,6 +280,12 @@ def list_command(kind: Listing) -> None:
     from modelzoo.report.listing import listing
 
     typer.echo(listing(kind))
+
+
+def _overrides(settings: list[str] | None) -> dict[str, Any]:
+    from modelzoo.config.loading import parse_override
+
+    return dict(map(parse_override, settings or []))
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from modelzoo.fit import (
     FLASH_ADVICE,
     PROGRAM_FLASH,
     Footprint,
+    adxl355_problems,
     estimated_footprint,
     fit_figures,
     table_bytes,
@@ -75,6 +76,11 @@ def build_firmware(
         project["src/does_not_fit.c"] = f"#error {c_string(figures['problem'])}\n"
     if (figures["real_time_share"] or 0) > 1:
         reporter.warn(f"{board.name} cannot keep up: a second of signal takes it {figures['real_time_share']:.2f} s.")
+    if "src/adxl355.cpp" in project and not figures["problem"]:
+        for problem in adxl355_problems(
+            footprint.spare(board)[0], figures["latency_seconds"], detector.spec.sampling_rate
+        ):
+            reporter.warn(f"the adxl355 program {problem} on {board.name}.")
     write_files(project, folder)
     keep_board(board, folder)
     return result | figures | {"vectors_on_board": kept}

@@ -1,7 +1,7 @@
 """Whether code fits a board, and what its cycles come to there."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from targets.board import Board
 from targets.cores import Core, Isa
 
 PROGRAM_FLASH, PROGRAM_RAM = 3000, 1000  # of our programs around the library, with the serial link
+SPI_FLASH = 6000  # of the Arduino core's SPI library, with the ADXL355's driver
+ADXL355_SAFE_ROWS = 24  # its FIFO holds 32, and flash wait states are not modelled
 CODE_ALLOWANCE, STACK_ALLOWANCE = 32_000, 1000  # for a core whose compiler we lack
 FLASH_ADVICE = "Choose a smaller model or model_parameters, fewer features, quantization: 1, or a larger board"
 RAM_ADVICE = "Lower frame_size or num_frame_concat, raise frame_skip, or choose a smaller model or a larger board"
@@ -69,6 +71,13 @@ def fit_figures(board: Board, footprint: Footprint) -> dict[str, Any]:
         "flash_share": board.flash_bytes and flash / board.flash_bytes,
         "ram_share": board.ram_bytes and ram / board.ram_bytes,
     }
+
+
+def adxl355_problems(spare_flash: float, latency: float | None, rate: float) -> Iterator[str]:
+    if spare_flash < SPI_FLASH:
+        yield "may not fit the flash"
+    if latency and latency * rate > ADXL355_SAFE_ROWS:
+        yield f"may lose samples, because the sensor's FIFO must last through an inference of {1000 * latency:.1f} ms"
 
 
 def time_figures(

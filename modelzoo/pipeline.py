@@ -15,19 +15,19 @@ from codegen.ir import Array, CompileError
 from codegen.render import write_files
 from codegen.ti_interface import ti_golden_files
 from modelzoo.api import RESULTS_FORMAT
+from modelzoo.auditing.checks import audit_data, split_picture
 from modelzoo.config.schema import Config
-from modelzoo.data.layout import class_names, find_recordings
 from modelzoo.data.locations import is_simulated
-from modelzoo.data.samples import Samples, load_samples
-from modelzoo.data.source import dataset_folder
-from modelzoo.data.split import SPLITS, split_recordings
-from modelzoo.errors import some_of
+from modelzoo.data.samples import Samples
+from modelzoo.data.split import SPLITS
 from modelzoo.evaluation.scores import onnx_scores
+from modelzoo.field.fingerprints import save_fingerprints
 from modelzoo.firmware import build_firmware, check_target, write_artifacts
 from modelzoo.models.families import size_model
 from modelzoo.models.model import Model
 from modelzoo.models.tflite import checked_tflite
-from modelzoo.report.page import write_report
+from modelzoo.preparation import prepare
+from modelzoo.report.page import SPLIT_PICTURE, write_report
 from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import input_facts, last_stage, load_detector, run_hash
@@ -39,7 +39,7 @@ from modelzoo.tasks.classification import assess_classifier
 from modelzoo.tasks.trial import Trial
 from modelzoo.trained import Trained, trained_model
 from modelzoo.watching import fit_watch
-from modelzoo.windows import Windows, check_splits, extract_windows
+from modelzoo.windows import Windows, check_splits
 from targets.board import Board, find_board
 from targets.cores import Isa
 
@@ -63,43 +63,26 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         open_run_folder(config, output, reporter) as folder,
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
     ):
-        windows, samples = _prepare_data(config, reporter)
+        data = prepare(config, reporter)
+        windows, samples, classes = data.windows, data.samples, data.classes
+        check_splits(windows, classes, samples.channels, config.testing.enable)
         write_split(folder / "dataset", windows)
-        classes = _classes(config, samples)
+        save_fingerprints(folder / "dataset", [*windows["train"].samples, *windows["val"].samples], config.features)
         model = sized(classes=len(classes))
-        results = _describe(config, model, classes, windows, samples)
-        figures: dict[str, bytes] = {}
+        results = _describe(config, model, classes, windows, samples) | {"audit": audit_data(data, config)}
+        (folder / "dataset" / SPLIT_PICTURE).write_bytes(split_picture(data, Plotter(results["data"]["simulated"])))
+        figures: list[str] = []
         if config.training.enable or config.testing.enable or config.compilation.enable:
             screening = keep_all(windows) if classes else screen(windows, config.features, samples.channels, reporter)
             figures = _build(config, model, windows, screening, results, folder, Path(scratch), reporter)
-        results |= {"figures": list(figures), "warnings": reporter.warnings}
-        write_report(folder / "report.html", results, figures)
+        results |= {"figures": figures, "warnings": reporter.warnings}
+        write_report(folder, results)
         write_json(folder / "results.json", results)
     return folder
 
 
 def _boards(config: Config) -> list[Board]:
     return list(map(find_board, config.common.target_device)) if config.compilation.enable else []
-
-
-def _prepare_data(config: Config, reporter: Reporter) -> tuple[dict[str, Windows], Samples]:
-    recordings = find_recordings(dataset_folder(config.dataset, reporter), config.dataset, reporter, config.classifies)
-    samples = load_samples(recordings, config.features, config.dataset.decimal, reporter)
-    splits = split_recordings(
-        {recording: len(rows) for recording, rows in samples.of.items()}, config.dataset, reporter
-    )
-    windows = extract_windows(splits, samples, config.features, reporter)
-    reporter.say(f"Channels: {', '.join(samples.channels)}.")
-    if samples.unused:
-        reporter.warn(
-            f"these columns are not used: {some_of(samples.unused, 8)}. List the channels in `variables` to choose."
-        )
-    check_splits(windows, _classes(config, samples), samples.channels, config.testing.enable)
-    return windows, samples
-
-
-def _classes(config: Config, samples: Samples) -> tuple[str, ...]:
-    return class_names(samples.of) if config.classifies else ()
 
 
 def _build(
@@ -111,8 +94,8 @@ def _build(
     folder: Path,
     scratch: Path,
     reporter: Reporter,
-) -> dict[str, bytes]:
-    """Trains, tests and compiles. Adds to `results`, and returns the report's pictures."""
+) -> list[str]:
+    """Trains, tests and compiles. Adds to `results`, and returns the names of its pictures."""
     live, classes = screening.usable, tuple(results["data"]["classes"])
     scaling = fit_standardisation(windows["train"].features[live["train"]], config.features)
     if config.training.quantization == 2:
@@ -135,7 +118,7 @@ def _build(
     analysis.mkdir()
     with reporter.progress("Evaluating the C", 1) as advance:
         models = load_detector(folder, results), partial(onnx_scores, trained.model(trained.stages[0]))
-        trial = Trial(*models, windows, live, scaling, config.testing, analysis, scratch, plot, reporter)
+        trial = Trial(*models, model.macs, windows, live, scaling, config.testing, analysis, scratch, plot, reporter)
         outcome = (assess_classifier if classes else assess_detector)(trial)
         advance(advance=1)
     results |= outcome.results
@@ -167,7 +150,7 @@ def _build(
                     board, detector, vectors, *places, config.compilation.toolchain, reporter
                 )
                 advance(advance=1)
-    return figures
+    return list(figures)
 
 
 def _export_tflite(

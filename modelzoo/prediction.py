@@ -16,11 +16,15 @@ from codegen.front_end import to_samples
 from codegen.ir import Array
 from codegen.watch import Status
 from modelzoo.api import Prediction, Run
+from modelzoo.config.schema import Dataset
 from modelzoo.data.columns import Channels
-from modelzoo.data.layout import ANOMALY, NORMAL, RECORDING_SUFFIXES, natural_order, visible_files
+from modelzoo.data.formats import KINDS, is_recording
+from modelzoo.data.layout import ANOMALY, NORMAL, natural_order, visible_files
+from modelzoo.data.manifests import is_manifest
 from modelzoo.errors import UserError
 from modelzoo.evaluation.scores import probabilities
 from modelzoo.run_detector import run_detector
+from targets.machine import Machine
 
 TABLE, RESULTS, TIMES = "predictions.csv", "results.txt", "time.txt"
 COLUMNS = [field.name for field in fields(Prediction)]
@@ -31,26 +35,33 @@ def predict(run: Run, paths: Sequence[Path], output: Path | None) -> list[Predic
     files, detector = _recordings(paths), run_detector(run.folder, run.results)
     if output:
         _check_output(output, paths)
-    channels = Channels(**run.results["data"]["columns"])
-    decimal = json.loads((run.folder / "run.json").read_bytes())["dataset"]["decimal"]
+    channels, settings = Channels.from_json(run.results["data"]["columns"]), run_dataset(run)
     predictions = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         host = host_detector(detector, Path(scratch))
         for file in files:
-            rows = channels.read(file, str(file), detector.spec, decimal)
-            if len(rows) < (needed := detector.spec.rows_for(1)):
-                raise UserError(f"{file} has {len(rows):,} rows, but a window needs {needed:,}.")
+            rows = channels.read(file, str(file), detector.spec, settings)
             start = time.perf_counter()
-            results = stream(host, detector, to_samples(rows, detector.sample_scale))
+            results = stream_recording(host, detector, rows, str(file))
             seconds = time.perf_counter() - start
             faults = int(np.sum(results["status"] >= Status.SENSOR_STUCK))
-            predictions.append(Prediction(str(file), *_decide(results, detector), seconds, faults))
+            predictions.append(Prediction(str(file), *decide(results, detector), seconds, faults))
     if output:
         _write(predictions, output)
     return predictions
 
 
-def _decide(results: Array, detector: Detector) -> tuple[str, int, float, int, int]:
+def run_dataset(run: Run) -> Dataset:
+    return Dataset(**json.loads((run.folder / "run.json").read_bytes())["dataset"])
+
+
+def stream_recording(host: Machine, detector: Detector, rows: Array, name: str) -> Array:
+    if len(rows) < (needed := detector.spec.rows_for(1)):
+        raise UserError(f"{name} has {len(rows):,} rows, but a window needs {needed:,}.")
+    return stream(host, detector, to_samples(rows, detector.sample_scale))
+
+
+def decide(results: Array, detector: Detector) -> tuple[str, int, float, int, int]:
     """The middle fields of `Prediction`."""
     if detector.classes:
         chances = probabilities(results, detector).mean(axis=0)
@@ -67,9 +78,9 @@ def _recordings(paths: Sequence[Path]) -> list[Path]:
         if not path.exists():
             raise UserError(f"{path} does not exist.")
         names = visible_files(path) if path.is_dir() else [""]
-        found = [path / name for name in names if not name or name.lower().endswith(RECORDING_SUFFIXES)]
+        found = [path / name for name in names if not name or (is_recording(path / name) and not is_manifest(name))]
         if not found:
-            raise UserError(f"{path} holds no recordings ({', '.join(RECORDING_SUFFIXES[:-1])}).")
+            raise UserError(f"{path} holds no recordings ({KINDS}).")
         files += found
     return sorted(dict.fromkeys(files), key=lambda file: natural_order(file.as_posix()))
 

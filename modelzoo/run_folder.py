@@ -76,9 +76,7 @@ def amended_results(folder: Path) -> Iterator[dict[str, Any]]:
         results = load_run(folder).results
         yield results
         write_json(folder / "results.json", results)
-        pictures = folder / "training" / list(results["training"])[-1] / "post_training_analysis"
-        figures = {name: (pictures / f"{name}.png").read_bytes() for name in results["figures"]}
-        write_report(folder / "report.html", results, figures)
+        write_report(folder, results)
 
 
 def _default_folder(config: Config) -> Path:

@@ -10,6 +10,7 @@ from codegen.front_end import Standardisation, to_samples
 from codegen.ir import Array
 from codegen.watch import COMMISSIONING_WINDOWS, MOST_VOTING_WINDOWS, Watch
 from feature_extraction.spec import UNKNOWN_RATE, FeatureSpec
+from modelzoo.clustering import MOST_POINTS, clusterings
 from modelzoo.config.schema import Config, Deployment
 from modelzoo.errors import UserError, suggestion
 from modelzoo.screening import Screening
@@ -20,7 +21,7 @@ SHORTEST_BLOCK = 32
 SILENCE_FACTOR = 16  # below the span of the quietest hundredth of the training blocks
 LEAST_CLIPPED, CLIPPED_SHARE = 6, 1 / 32
 COMMISSIONING_SECONDS, LEAST_COMMISSIONING_WINDOWS = 120, 60
-MOST_STATES, MOST_CLUSTERED, LEAST_SILHOUETTE = 8, 1000, 0.25
+LEAST_STATE_WINDOWS, LEAST_SILHOUETTE = 10, 0.25
 HEALTHY_NAME = re.compile(r"(?<!not[ _-])(?<![a-z])(normal|healthy|ok|good)(?![a-z])", re.IGNORECASE)
 
 
@@ -84,13 +85,9 @@ def _sensor_limits(train: Windows, sample_scale: Array, block_rows: int) -> list
 
 def _states(features: Array, usable: Array, scaling: Standardisation, spec: FeatureSpec) -> Array:
     """The means of the most clusters that are clear. A mean of two states would be one that no model has seen."""
-    from sklearn.cluster import AgglomerativeClustering
-    from sklearn.metrics import silhouette_score
-
-    windows = by_frame(standardised(features[usable[:: math.ceil(len(usable) / MOST_CLUSTERED)]], scaling, spec), spec)
+    windows = by_frame(standardised(features[usable[:: math.ceil(len(usable) / MOST_POINTS)]], scaling, spec), spec)
     points = windows.mean(axis=2).reshape(len(windows), scaling.mean.size, -1).mean(axis=2, dtype=np.float64)
-    for count in range(min(MOST_STATES, len(points) // 10), 1, -1):
-        labels = AgglomerativeClustering(count).fit_predict(points)
-        if silhouette_score(points, labels) > LEAST_SILHOUETTE:
-            return np.round([points[labels == label].mean(axis=0) for label in range(count)], 4)
+    for labels, silhouette in clusterings(points, LEAST_STATE_WINDOWS):
+        if silhouette > LEAST_SILHOUETTE:
+            return np.round([points[labels == label].mean(axis=0) for label in range(labels.max() + 1)], 4)
     return np.zeros((1, points.shape[1]))

@@ -42,10 +42,11 @@ class Windows:
     def labels(self, classes: tuple[str, ...]) -> Array:
         return np.array([classes.index(segment.recording.label) for segment in self.segments], np.int64)[self.owner]
 
-    def signal(self, window: int, spec: FeatureSpec) -> Array:
-        """The rows of exactly that window."""
+    def signal(self, window: int, spec: FeatureSpec, count: int | None = None) -> Array:
+        """The rows of exactly that window, or `count` from its start, mirrored where the recording ends."""
         start = (window - np.searchsorted(self.owner, self.owner[window])) * spec.rows_per_step
-        return np.asarray(self.samples[self.owner[window]][start : start + spec.rows_for(1)])
+        rows = self.samples[self.owner[window]][start : start + (count := count or spec.rows_for(1))]
+        return np.pad(rows, ((0, count - len(rows)), (0, 0)), "reflect")
 
 
 def extract_windows(
@@ -54,7 +55,7 @@ def extract_windows(
     needed = spec.rows_for(1)
     for name, segments in splits.items():
         short = [segment for segment in segments if segment.stop - segment.start < needed]
-        if short and len(short) == len(segments):
+        if short and len(short) == len(segments) and name != "extra":
             longest = max(segment.stop - segment.start for segment in short)
             whole = short[0].stop - short[0].start == len(samples.of[short[0].recording])
             thinned = f" Downsample keeps one row in {spec.decimation}: check new_sr." if spec.decimation > 1 else ""

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from codegen.watch import COMMISSIONING_WINDOWS, MOST_VOTING_WINDOWS
-from feature_extraction.spec import FeatureSpec, Step
+from feature_extraction.spec import UNKNOWN_RATE, FeatureSpec, Step
 from modelzoo.catalogue import known_name, model_definitions
 from modelzoo.data.patterns import compile_pattern
 from modelzoo.errors import UserError
@@ -48,7 +48,7 @@ def _scheduler(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int) else value
 
 
 def _relative_name(name: str) -> str:
@@ -105,14 +105,21 @@ class Dataset(Section):
     dataset_name: FolderName | None = None
     sha256: Annotated[str, BeforeValidator(_lower_case), Field(pattern=r"^[0-9a-f]{64}$")] | None = None
     path_pattern: Patterns = ()
+    label_column: str | None = None
+    group_column: str | None = None
     labels: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    sampling_rates: dict[Annotated[str, AfterValidator(_pattern)], PositiveFloat] = {}
     extra_sets: dict[str, Patterns] = {}
     decimal: Literal[".", ","] | None = None
-    split_type: Annotated[Literal["amongst_files", "within_files"], BeforeValidator(_lower_case)] = "amongst_files"
-    split_factor: tuple[Fraction, ...] = Field((0.6, 0.3, 0.1), min_length=1, max_length=3)
+    split_type: Annotated[Literal["amongst_files", "within_files", "sections"], BeforeValidator(_lower_case)] = (
+        "amongst_files"
+    )
+    split_factor: tuple[Fraction, ...] = Field(default=(0.6, 0.3, 0.1), min_length=1, max_length=3)
     split_order: Literal["random", "name"] = "random"
     split_seed: Seed = 42
-    validation_anomalies: float = Field(0, ge=0, lt=1)
+    test_groups: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    fold: tuple[PositiveInt, PositiveInt] | None = None  # which, and of how many
+    validation_anomalies: float = Field(default=0, ge=0, lt=1)
 
     @field_validator("split_factor", mode="before")
     @classmethod
@@ -129,10 +136,14 @@ class Dataset(Section):
     @model_validator(mode="after")
     def _check_patterns(self) -> Self:
         for pattern in self.path_pattern:
-            if "{label}" not in pattern:
+            if "{label}" not in pattern and not self.label_column:
                 raise ValueError(f"path_pattern {pattern!r} needs a {{label}}")
             if "{group}" in pattern and self.split_type == "within_files":
                 raise ValueError("within_files would put every {group} on both sides. Use amongst_files")
+        if self.fold and (self.test_groups or self.fold[0] > self.fold[1] or self.fold[1] < 2):
+            raise ValueError("fold is [k, n], for the k-th of at least 2 folds, and cannot go with test_groups")
+        if self.split_type == "within_files" and (self.fold or self.test_groups or self.group_column):
+            raise ValueError("within_files holds no recording out, so it takes no fold, test_groups or group_column")
         return self
 
 
@@ -234,6 +245,8 @@ class Config(Section):
             raise ValueError(f"training.model_name: {self.common.task_type} needs one of {', '.join(fitting)}")
         if self.classifies and (self.dataset.validation_anomalies or self.testing.threshold_k is not None):
             raise ValueError("dataset.validation_anomalies and testing.threshold_k are for anomaly detection only")
+        if self.dataset.sampling_rates and self.features.sampling_rate == UNKNOWN_RATE:
+            raise ValueError(f"dataset.sampling_rates needs a {FEATURES}.sampling_rate to bring the files to")
         if self.training.gain_db and not self.features.has(Step.LOG_DB):
             raise ValueError("training.gain_db needs LOG_DB in feat_ext_transform")
         if not self.classifies and {*self.dataset.labels.values()} - {"Normal", "Anomaly"}:

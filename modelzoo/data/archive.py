@@ -19,8 +19,12 @@ FREE_BYTES = 256 << 20
 Member = tuple[str, int, IO[bytes] | None]
 
 
+def most_unpacked_bytes(packed_bytes: int) -> int:
+    return max(FREE_BYTES, MAX_EXPANSION * packed_bytes)
+
+
 def extract_archive(archive: Path, name: str, folder: Path, reporter: Reporter) -> None:
-    room, skipped = max(FREE_BYTES, MAX_EXPANSION * archive.stat().st_size), []
+    room, skipped = most_unpacked_bytes(archive.stat().st_size), []
     try:
         with reporter.progress("Unpacking", archive.stat().st_size) as advance, archive.open("rb") as stream:
             for count, (member, size, content) in enumerate(_members(stream)):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from codegen.ir import Array, Node
-from modelzoo.data.table import read_table
+from modelzoo.data.formats import read_table
 from modelzoo.errors import UserError, some_of
 
 MOST_SAMPLES = 500  # more are thinned evenly

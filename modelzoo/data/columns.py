@@ -1,18 +1,22 @@
 """Chooses the channels among a first file's columns, and finds the same ones in every other file."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec
-from modelzoo.data.audio import read_audio
-from modelzoo.data.layout import AUDIO_SUFFIXES
-from modelzoo.data.table import Table, read_table
+from modelzoo.config.schema import Dataset
+from modelzoo.data.clock import SECONDS, Clock, counts_up
+from modelzoo.data.formats import read_table
+from modelzoo.data.patterns import match_path
+from modelzoo.data.rates import at_rate
+from modelzoo.data.table import Table
 from modelzoo.errors import UserError, suggestion
 
 LARGEST_VALUE = 1e30
+WITH_UNIT = re.compile(r"(.*?)(?:[(\[](.*)[)\]])?")
 
 
 @dataclass(frozen=True)
@@ -23,32 +27,52 @@ class Channels:
     names: list[str] | None
     columns: list[int]
     chosen: list[int]
+    clock: Clock | None = None  # of the first file that has one
+    clock_file: str = ""
 
-    def read(self, path: Path, name: str, spec: FeatureSpec, decimal: str | None) -> Array:
-        """(rows, channels)"""
-        table = read_recording(path, name, spec, decimal)
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Channels":
+        return replace(cls(**stored), clock=Clock(**stored["clock"]) if stored.get("clock") else None)
+
+    def read(self, path: Path, name: str, spec: FeatureSpec, settings: Dataset) -> Array:
+        """(rows, channels), at the spec's rate."""
+        table = read_table(path, name, spec.variables, settings.decimal)
+        return self.at_rate(self.values(table), table, slice(None), spec, settings)[0]
+
+    def values(self, table: Table) -> Array:
         values = table.values(_same_columns(table, self))
-        if np.abs(values).max(initial=0) > LARGEST_VALUE:
-            raise UserError(f"{name} holds a value above {LARGEST_VALUE:g}, which no sensor gives.")
+        if not len(values):
+            raise UserError(f"{table.file} holds no samples. Remove it from the dataset.")
+        if max(values.max(), -values.min()) > LARGEST_VALUE:
+            raise UserError(f"{table.file} holds a value above {LARGEST_VALUE:g}, which no sensor gives.")
         return values
 
-
-def read_recording(path: Path, name: str, spec: FeatureSpec, decimal: str | None) -> Table:
-    if path.suffix.lower() in AUDIO_SUFFIXES:
-        return read_audio(path, name, spec)
-    return read_table(path, name, spec.channels, decimal)
+    def at_rate(
+        self, values: Array, table: Table, rows: Array | slice, spec: FeatureSpec, settings: Dataset
+    ) -> tuple[Array, Clock | None]:
+        """With the clock that these rows of the table had."""
+        clock, name = table.clock(rows), table.file.replace("\\", "/")
+        stated = (rate for pattern, rate in settings.sampling_rates.items() if match_path((pattern,), name) is not None)
+        if rate := next(stated, None):
+            clock = replace(clock or Clock(rate, rate), slowest=rate, fastest=rate, unit=SECONDS)
+        return at_rate(values, table.file, clock, spec.sampling_rate, self.clock, self.clock_file), clock
 
 
 def choose_channels(table: Table, variables: int | tuple[int, ...] | tuple[str, ...]) -> Channels:
-    return Channels(table.file, table.names, table.columns, _choose_columns(table, variables))
+    chosen, names = _choose_columns(table, variables), table.names and list(table.names)
+    if names and not isinstance(variables, int):
+        for column, variable in zip(chosen, variables, strict=True):
+            if "*" in str(variable):  # the other files are searched for the pattern too
+                names[column] = str(variable)
+    return Channels(table.file, names, table.columns, chosen)
 
 
 def _choose_columns(table: Table, variables: int | tuple[int, ...] | tuple[str, ...]) -> list[int]:
     if not isinstance(variables, int):
-        return [_find_column(table, variable) for variable in variables]
+        return [find_column(table, variable) for variable in variables]
     usable = [column for column, numeric in enumerate(table.numeric) if numeric]
     # Leading columns that count up are clocks or counters, whatever their names.
-    while len(usable) > variables and _counts_up(table.values(usable[:1])[:, 0]):
+    while len(usable) > variables and counts_up(table.values(usable[:1])[:, 0]):
         usable.pop(0)
     if len(usable) < variables:
         found = ", ".join(map(table.describe, usable)) or "none"
@@ -56,7 +80,7 @@ def _choose_columns(table: Table, variables: int | tuple[int, ...] | tuple[str, 
             f"{table.file} has {len(usable)} channels ({found}), but the features need {variables}. "
             "Set data_processing_feature_extraction.variables."
         )
-    if _counts_up(table.values(usable[:1])[:, 0]):
+    if counts_up(table.values(usable[:1])[:, 0]):
         raise UserError(
             f"{table.file}: {table.describe(usable[0])} counts up, like a clock, which leaves too few channels. "
             "If it is a signal, list the columns in data_processing_feature_extraction.variables."
@@ -64,33 +88,44 @@ def _choose_columns(table: Table, variables: int | tuple[int, ...] | tuple[str, 
     return usable[:variables]
 
 
-def _counts_up(values: Array) -> bool:
-    """It never falls, or it rises by one fixed step except where it wraps around."""
-    steps = np.diff(values)
-    if len(steps) < 32 or not steps.max() > 0:
-        return False
-    return bool((steps.min() >= 0 and np.count_nonzero(steps) >= 4) or np.mean(steps == steps.max()) > 0.85)
-
-
-def _find_column(table: Table, variable: int | str) -> int:
+def find_column(table: Table, variable: int | str) -> int:
     if isinstance(variable, int):
         if variable >= len(table.columns):
             raise UserError(
                 f"{table.file} has {len(table.columns)} columns beside time, so none has the index {variable}."
             )
         return variable
-    names = [name.lower() for name in table.names or []]
-    if variable.lower() not in names:
-        found = f"Its columns are {', '.join(table.names)}." if table.names else "It has no header."
-        raise UserError(f"{table.file} has no column {variable!r}.{suggestion(variable, table.names or [])} {found}")
-    return names.index(variable.lower())
+    names = table.names or []
+    if variable.lower() in (lowered := [name.lower() for name in names]):
+        return lowered.index(variable.lower())
+    fitting = [column for column, name in enumerate(names) if _same_name(variable, name)]
+    if len(fitting) > 1:
+        raise UserError(f"{table.file}: {variable!r} could be {' or '.join(map(table.describe, fitting))}.")
+    if not fitting:
+        found = f"Its columns are {', '.join(names)}." if names else "It has no header."
+        raise UserError(f"{table.file} has no column {variable!r}.{suggestion(variable, names)} {found}")
+    return fitting[0]
+
+
+def _same_name(wanted: str, name: str) -> bool:
+    """Spacing does not count, nor a unit that only one of them gives. A star at either end stands for any text."""
+    (stem, unit), (other_stem, other_unit) = _stem_and_unit(wanted), _stem_and_unit(name)
+    fits = other_stem.endswith(stem[1:]) if stem.startswith("*") else other_stem == stem
+    fits |= stem.endswith("*") and other_stem.startswith(stem[:-1])
+    return fits and (unit == other_unit or not (unit and other_unit))
+
+
+def _stem_and_unit(name: str) -> tuple[str, str | None]:
+    found = WITH_UNIT.fullmatch(re.sub(r"[\s_]", "", name.lower()))
+    assert found
+    return found[1], found[2]
 
 
 def _same_columns(table: Table, first: Channels) -> list[int]:
     """By name where both files have distinct names, else by place."""
     chosen = first.chosen
     if table.names and first.names and len({name.lower() for name in first.names}) == len(first.names):
-        return [_find_column(table, first.names[column]) for column in chosen]
+        return [find_column(table, first.names[column]) for column in chosen]
     if table.names is None and first.names and len(table.columns) > first.columns[-1]:
         return [first.columns[column] for column in chosen]  # nothing marks this file's time column
     if first.names is None and table.names and len(first.columns) == table.columns[-1] + 1:

@@ -9,7 +9,7 @@ MAX_WILDCARDS = 12
 
 @cache
 def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """Matches the end of a path, in any letter case, so a wrapping folder changes nothing."""
+    """Matches the end of a path, in any letter case, so a wrapping folder changes nothing. A first / is the root."""
     pieces = re.split(r"(\*\*/|\*+|\?|\{\w+\})", pattern.replace("\\", "/").removeprefix("./"))
     if len(pieces) // 2 > MAX_WILDCARDS:
         raise ValueError(f"{pattern!r} has more than {MAX_WILDCARDS} wildcards and fields")
@@ -18,7 +18,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         expression += re.escape(literal)
         expression += f"(?P<{token[1:-1]}>[^/]+?)" if token.startswith("{") else WILDCARDS.get(token, token and "[^/]*")
     try:
-        return re.compile(f"(?:^|/){expression}$", re.IGNORECASE)
+        return re.compile(f"^{expression[1:]}$" if expression[:1] == "/" else f"(?:^|/){expression}$", re.IGNORECASE)
     except re.error as error:
         raise ValueError(f"{pattern!r} repeats a field, or starts one with a digit") from error
 

@@ -1,16 +1,27 @@
 """The chosen channels of every recording, read once and then mapped from the cache."""
 
+import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from codegen.ir import Array
 from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import cached_folder, code_key, content_key, file_key
-from modelzoo.data.columns import Channels, choose_channels, read_recording
-from modelzoo.data.layout import Recording
+from modelzoo.config.schema import Dataset
+from modelzoo.data.clock import Clock
+from modelzoo.data.columns import Channels, choose_channels
+from modelzoo.data.formats import AUDIO_SUFFIXES, read_table, suffix_of
+from modelzoo.data.layout import Recording, find_recordings
+from modelzoo.data.manifests import GROUP_COLUMNS, LABEL_COLUMNS
+from modelzoo.data.patterns import match_path
+from modelzoo.data.source import dataset_path
+from modelzoo.data.table import Table
+from modelzoo.errors import some_of
 from modelzoo.reporter import Reporter
 
 
@@ -21,39 +32,90 @@ class Samples:
     columns: Channels
     unused: list[str]  # the other columns of numbers, where `variables` is only a count
     of: dict[Recording, Array]  # (rows, channels)
+    digests: dict[Recording, str]  # of those numbers, whatever the file's form
+    clocks: dict[Recording, Clock | None]  # before resampling
 
 
-def load_samples(recordings: list[Recording], spec: FeatureSpec, decimal: str | None, reporter: Reporter) -> Samples:
-    def fill(folder: Path) -> None:
-        first, lengths = read_recording(recordings[0].path, recordings[0].name, spec, decimal), []
-        columns = choose_channels(first, spec.variables)
-        with (
-            reporter.progress("Reading recordings", len(recordings)) as advance,
-            (folder / "samples").open("wb") as out,
-        ):
-            for recording in recordings:
-                values = columns.read(recording.path, recording.name, spec, decimal)
-                out.write(values.tobytes())
-                lengths.append(len(values))
-                advance(advance=1)
-        unused = [column for column, numeric in enumerate(first.numeric) if numeric and column not in columns.chosen]
-        facts = {
-            "lengths": lengths,
-            "channels": list(map(first.describe, columns.chosen)),
-            "columns": asdict(columns),
-            "unused": list(map(first.describe, unused)) if isinstance(spec.variables, int) else [],
-        }
-        (folder / "facts.json").write_text(json.dumps(facts))
+def load_dataset(settings: Dataset, spec: FeatureSpec, classifies: bool, reporter: Reporter) -> Samples:
+    recordings = find_recordings(dataset_path(settings, reporter), settings, reporter, classifies)
+    return load_samples(recordings, spec, settings, reporter)
 
-    contents = [(recording.path.suffix.lower(), file_key(recording.path)) for recording in recordings]
-    key = content_key(contents, spec.variables, spec.sampling_rate, decimal, code_key())
-    folder = cached_folder("samples", key, fill)
+
+def load_samples(recordings: list[Recording], spec: FeatureSpec, settings: Dataset, reporter: Reporter) -> Samples:
+    files = {path: file_key(path) for path in dict.fromkeys(each.path for each in recordings)}
+    contents = [
+        (
+            suffix_of(each.path),
+            files[each.path],
+            None if each.rows is None else _digest(each.rows),
+            [
+                rate
+                for pattern, rate in settings.sampling_rates.items()
+                if match_path((pattern,), each.file) is not None
+            ],
+        )
+        for each in recordings
+    ]
+    reading = settings.decimal, settings.label_column, settings.group_column
+    key = content_key(contents, spec.variables, spec.sampling_rate, reading, code_key())
+    folder = cached_folder("samples", key, lambda to: _store(recordings, spec, settings, to, reporter))
     facts = json.loads((folder / "facts.json").read_text())
+    lengths, digests, clocks, resampled = zip(*facts["recordings"], strict=True)
+    tables = [
+        each.name
+        for each, changed in zip(recordings, resampled, strict=True)
+        if changed and suffix_of(each.path) not in AUDIO_SUFFIXES
+    ]
+    if tables:
+        reporter.warn(
+            f"these recordings have another rate, and are resampled to {spec.sampling_rate:,g} Hz: {some_of(tables)}."
+        )
     rows = np.asarray(np.memmap(folder / "samples", np.float64, "r")).reshape(-1, spec.channels)
     return Samples(
         key,
         facts["channels"],
-        Channels(**facts["columns"] | {"file": recordings[0].name}),
+        Channels.from_json(facts["columns"] | {"file": recordings[0].file}),
         facts["unused"],
-        dict(zip(recordings, np.split(rows, np.cumsum(facts["lengths"])[:-1]), strict=True)),
+        dict(zip(recordings, np.split(rows, np.cumsum(lengths)[:-1]), strict=True)),
+        dict(zip(recordings, digests, strict=True)),
+        {each: clock and Clock(**clock) for each, clock in zip(recordings, clocks, strict=True)},
     )
+
+
+def _digest(array: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()[:32]
+
+
+def _store(recordings: list[Recording], spec: FeatureSpec, settings: Dataset, folder: Path, reporter: Reporter) -> None:
+    facts: dict[str, Any] = {"recordings": []}
+    columns = None
+    with reporter.progress("Reading recordings", len(recordings)) as advance, (folder / "samples").open("wb") as out:
+        for (path, file), parts in groupby(recordings, lambda each: (each.path, each.file)):
+            table = read_table(path, file, spec.variables, settings.decimal)
+            if columns is None:
+                table = without_labels(table, settings)
+                columns = choose_channels(table, spec.variables)
+                unused = [at for at, numeric in enumerate(table.numeric) if numeric and at not in columns.chosen]
+                facts["channels"] = list(map(table.describe, columns.chosen))
+                facts["unused"] = list(map(table.describe, unused)) if isinstance(spec.variables, int) else []
+            whole = columns.values(table)
+            for recording in parts:
+                rows = slice(None) if recording.rows is None else recording.rows
+                raw = whole[rows]
+                values, clock = columns.at_rate(raw, table, rows, spec, settings)
+                if clock and not columns.clock:
+                    columns = replace(columns, clock=clock, clock_file=file)
+                out.write(np.ascontiguousarray(values).data)
+                facts["recordings"].append([len(values), _digest(values), clock and asdict(clock), values is not raw])
+                advance(advance=1)
+    assert columns
+    (folder / "facts.json").write_text(json.dumps(facts | {"columns": asdict(columns)}))
+
+
+def without_labels(table: Table, settings: Dataset) -> Table:
+    """A column of numbered labels or groups must never be taken for a channel."""
+    marks = {
+        name.lower() for name in (settings.label_column, settings.group_column, *LABEL_COLUMNS, *GROUP_COLUMNS) if name
+    }
+    numeric = [each and table.describe(at).lower() not in marks for at, each in enumerate(table.numeric)]
+    return replace(table, numeric=numeric)

@@ -6,6 +6,7 @@ from modelzoo.cache import cache_entry, cached_folder, code_key, content_key, fi
 from modelzoo.config.schema import Dataset
 from modelzoo.data.archive import extract_archive
 from modelzoo.data.fan_simulator import write_fan_dataset
+from modelzoo.data.formats import is_recording
 from modelzoo.data.locations import SIMULATED, is_simulated, is_url, without_secrets
 from modelzoo.errors import UserError
 from modelzoo.reporter import Advance, Reporter
@@ -14,7 +15,8 @@ SIMULATORS = {f"{SIMULATED}fan_blade": write_fan_dataset}
 CONNECT_SECONDS, READ_SECONDS = 5, 30
 
 
-def dataset_folder(settings: Dataset, reporter: Reporter) -> Path:
+def dataset_path(settings: Dataset, reporter: Reporter) -> Path:
+    """A folder, or one table."""
     location = settings.input_data_path
     if is_simulated(location):
         if location not in SIMULATORS:
@@ -31,6 +33,8 @@ def dataset_folder(settings: Dataset, reporter: Reporter) -> Path:
         raise UserError(f"dataset.input_data_path: {path} does not exist.")
     digest, name = file_key(path), without_secrets(location)
     _check_digest(digest, settings, name)
+    if is_recording(path):
+        return path
     try:
         return cached_folder("archives", digest[:32], lambda folder: extract_archive(path, name, folder, reporter))
     except UserError:

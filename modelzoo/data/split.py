@@ -1,19 +1,23 @@
 """Divides the recordings among training, validation and test. Anomalies are never trained on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from modelzoo.config.schema import Dataset
+from modelzoo.data.annotations import SPLITS as SPLITS
+from modelzoo.data.annotations import listed_places
 from modelzoo.data.layout import Recording
-from modelzoo.data.table import read_lines
 from modelzoo.errors import UserError, some_of
 from modelzoo.reporter import Reporter
 
-SPLITS = ("train", "val", "test")
+LEAST_VALIDATING_GROUPS = 3  # of fewer, training could not spare one
+Places = dict[Recording, str]
+Units = Mapping[Recording, str]  # recordings with the same value are dealt out together
 
 
 @dataclass(frozen=True)
@@ -25,14 +29,18 @@ class Segment:
     stop: int
 
 
-def split_recordings(lengths: dict[Recording, int], settings: Dataset, reporter: Reporter) -> dict[str, list[Segment]]:
+def split_recordings(
+    lengths: dict[Recording, int], digests: Units, units: Units, settings: Dataset, reporter: Reporter
+) -> dict[str, list[Segment]]:
     """By `SPLITS`, and "extra" for the extra sets."""
     splits: dict[str, list[Segment]] = {name: [] for name in (*SPLITS, "extra")}
     learnable = [recording for recording in lengths if not (recording.anomalous or recording.extra)]
-    places = _listed_places(list(lengths), reporter)
-    if places is None and settings.split_type == "amongst_files":
-        places = _drawn_places(learnable, settings, reporter)
-    validating = _validation_anomalies([each for each in lengths if each.anomalous], settings)
+    asked = settings.fold or settings.test_groups or settings.split_type == "sections"
+    places = None if asked else listed_places(list(lengths), reporter)
+    if places is None and settings.split_type != "within_files":
+        places = _chosen_places(learnable, digests, units, settings, reporter)
+    anomalies = [each for each in lengths if each.anomalous]
+    validating = _validation_anomalies(anomalies, units, settings)
     for recording, length in lengths.items():
         if recording.extra or recording.anomalous:
             name = "extra" if recording.extra else "val" if recording in validating else "test"
@@ -42,7 +50,44 @@ def split_recordings(lengths: dict[Recording, int], settings: Dataset, reporter:
                 splits[name].append(Segment(recording, start, stop))
         elif recording in places:
             splits[places[recording]].append(Segment(recording, 0, length))
-    return splits
+    return _without_copies(splits, digests, reporter)
+
+
+def whole_units(digests: Units, sections: Units) -> Units:
+    """A group, or else a recording with its copies. Those that share a section are joined."""
+    units = {each: f"group {each.group}" if each.group else digest for each, digest in digests.items()}
+    if not sections:
+        return units
+    joined = DisjointSet([*units.values(), *((name,) for name in sections.values())])
+    for each, name in sections.items():
+        joined.merge(units[each], (name,))
+    return {each: str(joined[unit]) for each, unit in units.items()}
+
+
+def fewest_units(recordings: list[Recording], units: Units) -> tuple[str, int]:
+    """The class with the fewest groups, and their number."""
+    return Counter(label for label, _ in dict.fromkeys((each.label, units[each]) for each in recordings)).most_common()[
+        -1
+    ]
+
+
+def _without_copies(splits: dict[str, list[Segment]], digests: Units, reporter: Reporter) -> dict[str, list[Segment]]:
+    """Lists, groups and labels can still part identical recordings. The earliest split keeps its copies."""
+    first: dict[str, dict[str, str]] = defaultdict(dict)
+    kept: dict[str, list[Segment]] = {name: [] for name in splits}
+    dropped = []
+    for name, segments in splits.items():
+        for each in segments:
+            seen = first[digests[each.recording]]
+            earlier = [file for split, file in seen.items() if split != name and name != "extra"]
+            if earlier and each.start == 0:
+                dropped.append(f"{each.recording.name} (a copy of {earlier[0]})")
+            else:
+                seen.setdefault(name, each.recording.name)
+                kept[name].append(each)
+    if dropped:
+        reporter.warn(f"identical recordings must not lie in two splits, so these are not used: {some_of(dropped)}.")
+    return kept
 
 
 def _cuts(count: int, shares: tuple[float, ...]) -> list[int]:
@@ -50,13 +95,15 @@ def _cuts(count: int, shares: tuple[float, ...]) -> list[int]:
     return [0, train, train + val, count]
 
 
-def _dealing_order(recordings: list[Recording], settings: Dataset) -> dict[tuple[str, ...], list[list[Recording]]]:
-    """Groups, or else single files, are dealt out whole, and separately within each stratum."""
-    units: dict[str, list[Recording]] = defaultdict(list)
+def _dealing_order(
+    recordings: list[Recording], units: Units, settings: Dataset
+) -> dict[tuple[str, ...], list[list[Recording]]]:
+    """Units are dealt out whole, and separately within each stratum."""
+    members_of: dict[str, list[Recording]] = defaultdict(list)
     for recording in recordings:
-        units[recording.group or recording.name].append(recording)
+        members_of[units[recording]].append(recording)
     strata: dict[tuple[str, ...], list[list[Recording]]] = defaultdict(list)
-    for unit in units.values():
+    for unit in members_of.values():
         # Groups that hold a rarer class are shared out among themselves.
         strata[*unit[0].stratum, *sorted({each.label for each in unit} - {unit[0].label})].append(unit)
     if settings.split_order == "name":
@@ -65,9 +112,62 @@ def _dealing_order(recordings: list[Recording], settings: Dataset) -> dict[tuple
     return {stratum: [members[at] for at in rng.permutation(len(members))] for stratum, members in strata.items()}
 
 
-def _drawn_places(learnable: list[Recording], settings: Dataset, reporter: Reporter) -> dict[Recording, str]:
-    places: dict[Recording, str] = {}
-    for stratum, members in _dealing_order(learnable, settings).items():
+def _chosen_places(
+    learnable: list[Recording], digests: Units, units: Units, settings: Dataset, reporter: Reporter
+) -> Places:
+    held_out = _held_out(learnable, units, settings)
+    if not held_out:
+        return _drawn_places(learnable, units, settings, reporter)
+    rest = [each for each in learnable if each not in held_out]
+    if not rest:
+        raise UserError("the test split takes every recording, which leaves none to train on.")
+    if fewest_units(rest, units)[1] < LEAST_VALIDATING_GROUPS:
+        units = digests
+    train, val, _ = settings.split_factor
+    places = dict.fromkeys(held_out, "test")
+    for members in _dealing_order(rest, units, settings).values():
+        cut = max(1, int(len(members) * train / (train + val or 1) + 1e-9))
+        places |= {each: "train" if at < cut else "val" for at, unit in enumerate(members) for each in unit}
+    return places
+
+
+def _held_out(learnable: list[Recording], units: Units, settings: Dataset) -> set[Recording]:
+    """The test split, where a fold, named groups, sections or the dataset's own list settle it."""
+    if settings.fold:
+        fold, folds = settings.fold
+        dealt = Counter[frozenset[str]]()  # each mix of classes goes round the folds
+        chosen: set[Recording] = set()
+        for members in _dealing_order(learnable, units, settings).values():
+            for unit in members:
+                mix = frozenset(each.label for each in unit)
+                chosen.update(unit * (dealt[mix] % folds == fold - 1))
+                dealt[mix] += 1
+        if not chosen:
+            raise UserError(f"dataset.fold: there are too few groups or recordings for {folds} folds.")
+        return chosen
+    if settings.test_groups:
+        groups, wanted = (
+            dict.fromkeys(each.group for each in learnable if each.group),
+            set(map(str.lower, settings.test_groups)),
+        )
+        for missing in sorted(wanted - groups.keys()):
+            raise UserError(
+                f"dataset.test_groups: there is no group {missing}. There are {some_of(groups, 12) or 'none'}."
+            )
+        return {each for each in learnable if each.group in wanted}
+    if settings.split_type == "sections":
+        strata = [members for members in _dealing_order(learnable, units, settings).values() if len(members) > 1]
+        kept = [
+            min(len(members) - 1, max(1, round(len(members) * sum(settings.split_factor[:2])))) for members in strata
+        ]
+        return {each for members, cut in zip(strata, kept, strict=True) for unit in members[cut:] for each in unit}
+    listed = {units[each] for each in learnable if each.held_out}
+    return {each for each in learnable if units[each] in listed}
+
+
+def _drawn_places(learnable: list[Recording], units: Units, settings: Dataset, reporter: Reporter) -> Places:
+    places: Places = {}
+    for stratum, members in _dealing_order(learnable, units, settings).items():
         cuts = [0, *(max(cut, 1) for cut in _cuts(len(members), settings.split_factor)[1:])]
         if stratum and len(set(cuts)) < len(cuts):
             reporter.warn(
@@ -78,9 +178,9 @@ def _drawn_places(learnable: list[Recording], settings: Dataset, reporter: Repor
     return places
 
 
-def _validation_anomalies(anomalies: list[Recording], settings: Dataset) -> set[Recording]:
+def _validation_anomalies(anomalies: list[Recording], units: Units, settings: Dataset) -> set[Recording]:
     share, chosen = settings.validation_anomalies, set()
-    for members in _dealing_order(anomalies, settings).values():
+    for members in _dealing_order(anomalies, units, settings).values():
         chosen |= {recording for unit in members[: _cuts(len(members), (share, 0))[1]] for recording in unit}
     if share and not chosen:
         raise UserError(
@@ -88,51 +188,3 @@ def _validation_anomalies(anomalies: list[Recording], settings: Dataset) -> set[
             "whole recording or group. Raise it, or set it to 0."
         )
     return chosen
-
-
-def _listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Recording, str] | None:
-    """From TI's three lists in `annotations/`, beside `classes/` or beside the class folders."""
-    first = recordings[0]
-    folders = first.path.parents[: first.name.count("/") + 1]
-    root, lists = next(((each, found) for each in folders if (found := _annotation_lists(each))), (folders[0], {}))
-    base = next((each for each in folders if each.parent == root and each.name.lower() == "classes"), root)
-    if len(lists) < len(SPLITS):
-        if lists:
-            reporter.warn(
-                "annotations/ lacks a train, val or test list, so its lists are ignored and the split is new."
-            )
-        return None
-    by_name = {each.path.relative_to(base).as_posix().lower(): each for each in recordings if base in each.path.parents}
-    places: dict[Recording, str] = {}
-    for split, path in lists.items():
-        for line in filter(None, map(str.strip, read_lines(path))):
-            recording = by_name.get(PurePosixPath(line.replace("\\", "/")).as_posix().lower())
-            if recording is None:
-                raise UserError(f"annotations/{path.name} lists {line}, which is not a recording under {base.name}/.")
-            if places.setdefault(recording, split) != split:
-                raise UserError(f"annotations/ lists {line} for both {places[recording]} and {split}. Keep one.")
-    groups: dict[str, str] = {}
-    for each, split in places.items():
-        if each.group and not each.anomalous and groups.setdefault(each.group, split) != split:
-            raise UserError(
-                f"annotations/ puts the group {each.group} in both {groups[each.group]} and {split}, which would "
-                "flatter the result. Mend or remove the lists."
-            )
-    if moved := [each.name for each, split in places.items() if each.anomalous and split != "test"]:
-        reporter.warn(f"anomalies are never trained on, so the lists do not place these files: {some_of(moved)}.")
-    if unlisted := [
-        each.name for each in by_name.values() if not (each.anomalous or each.extra) and each not in places
-    ]:
-        reporter.warn(f"annotations/ does not list these recordings, so they are not used: {some_of(unlisted)}.")
-    reporter.say("Using the split in annotations/.")
-    return places
-
-
-def _annotation_lists(root: Path) -> dict[str, Path]:
-    files = {
-        path.name.lower(): path
-        for path in root.glob("*/*_[lL][iI][sS][tT].*")
-        if path.parent.name.lower() == "annotations"
-    }
-    names = {split: (f"instances_{split}_list.txt", f"{split}_list.txt") for split in SPLITS}
-    return {split: files[name] for split in SPLITS for name in reversed(names[split]) if name in files}

@@ -51,7 +51,9 @@ def watch_episodes(host: Machine, detector: Detector, split: Windows) -> list[Ep
 def alarm_figures(episodes: list[Episode], detector: Detector) -> dict[str, Any]:
     """For `alarms` in results.json. Figures in time need the sampling rate."""
     spec, watch = detector.spec, detector.watch
-    healthy = [each.reports["status"] == Status.ALARM for each in episodes if not each.faulty]
+    # No alarm can start before the watch has its votes, so those windows show nothing.
+    healthy = [each.reports["status"][watch.votes - 1 :] == Status.ALARM for each in episodes if not each.faulty]
+    watched = sum(map(len, healthy))
     # An alarm that a sensor fault interrupts counts again.
     onsets = sum(int(np.sum(np.diff(alarmed, prepend=False) & alarmed)) for alarmed in healthy)
     faults = [each.reports["status"] == Status.ALARM for each in episodes if each.faulty]
@@ -59,17 +61,17 @@ def alarm_figures(episodes: list[Episode], detector: Detector) -> dict[str, Any]
     delays = [1 + int(alarmed.argmax()) for alarmed in faults if alarmed.any()]
     statuses = np.concatenate([each.reports["status"] for each in episodes])
     figures: dict[str, Any] = {
-        "healthy_windows": sum(map(len, healthy)),
+        "healthy_windows": watched,
         "false_alarms": onsets,
-        "healthy_share_in_alarm": float(np.concatenate(healthy).mean()),
+        "healthy_share_in_alarm": float(sum(map(np.sum, healthy)) / max(watched, 1)),
         "faults": len(faults),
         "faults_alarmed": len(delays),
         "median_delay_windows": float(np.median(delays)) if delays else None,
         "sensor_fault_share": float(np.mean(statuses >= Status.SENSOR_STUCK)),
     }
     timed = dict.fromkeys(("healthy_seconds", "false_alarms_per_day", "at_most_per_day", "median_delay_seconds"))
-    if spec.sampling_rate != UNKNOWN_RATE:
-        seconds = figures["healthy_windows"] * spec.rows_per_step / spec.sampling_rate
+    if spec.sampling_rate != UNKNOWN_RATE and watched:
+        seconds = watched * spec.rows_per_step / spec.sampling_rate
         timed = {
             "healthy_seconds": seconds,
             "false_alarms_per_day": onsets * DAY_SECONDS / seconds,

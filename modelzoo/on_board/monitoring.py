@@ -1,16 +1,18 @@
 """`modelzoo monitor`: a live board's decisions, or its samples as training data."""
 
 import csv
+import math
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import count, takewhile
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 from scipy.special import softmax
 
+from codegen.ir import Array
 from codegen.watch import Status
 from modelzoo.api import Reading, Run
 from modelzoo.data.layout import ANOMALY, NORMAL
@@ -21,10 +23,23 @@ from modelzoo.reporter import Reporter
 from targets.protocol import Frame, Kind
 
 
-def _frames(board: Connection, request: Kind, kind: Kind, seconds: float | None) -> Iterator[Frame]:
+def _frames(board: Connection, request: Kind, seconds: float | None) -> Iterator[Frame]:
     start = time.monotonic()
     arrivals = takewhile(lambda _: seconds is None or time.monotonic() - start < seconds, board.link.listen(request))
-    return (frame for frame in arrivals if frame and frame.kind == kind)
+    return filter(None, arrivals)
+
+
+def _reading(frame: Frame, board: Connection, run: Run) -> Reading:
+    detector, (row, status, channel) = board.detector, frame.values[:3]
+    if channel < 0:
+        return Reading(row % 2**32, Status(status).words, "no samples", math.nan, None)
+    decision, scores = board.result(frame.values[4:])
+    score = detector.real_scores(scores)
+    score = softmax(score)[decision] if detector.classes else score[0]
+    at_fault = run.results["data"]["channels"][channel] if status >= Status.SENSOR_STUCK else None
+    return Reading(
+        row % 2**32, Status(status).words, (detector.classes or (NORMAL, ANOMALY))[decision], float(score), at_fault
+    )
 
 
 def monitor(
@@ -33,43 +48,56 @@ def monitor(
     if commission and run.results["data"]["classes"]:
         raise UserError("only an anomaly detector can be commissioned.")
     with connect(run, port, target, True, reporter) as board:
-        detector = board.detector
         if commission:
             board.link.ask(Kind.COMMISSION)
-        for frame in _frames(board, Kind.MONITOR, Kind.REPORT, seconds):
-            (row, status, channel), (decision, scores) = frame.values[:3], board.result(frame.values[3:])
-            score = detector.real_scores(scores)
-            score = softmax(score)[decision] if detector.classes else score[0]
-            at_fault = run.results["data"]["channels"][channel] if status >= Status.SENSOR_STUCK else None
-            label = (detector.classes or (NORMAL, ANOMALY))[decision]
-            yield Reading(row % 2**32, Status(status).words, label, float(score), at_fault)
+        for frame in _frames(board, Kind.MONITOR, seconds):
+            if frame.kind == Kind.REPORT:
+                if gaps := frame.values[3]:
+                    reporter.say(f"The board lost samples {gaps:,} times before this window, and began it again.")
+                yield _reading(frame, board, run)
+
+
+def sample_blocks(
+    run: Run, port: str, target: str | None, seconds: float | None, reporter: Reporter
+) -> Generator[Array | None]:
+    """A board's samples, in the units of the training data. None stands where some were lost."""
+    with connect(run, port, target, True, reporter) as board:
+        next_row, scale = None, board.detector.sample_scale
+        fault = None
+        for frame in _frames(board, Kind.CAPTURE, seconds):
+            if frame.kind == Kind.REPORT and fault != (fault := _reading(frame, board, run).status):
+                reporter.warn(f"the board reports {fault!r}. Check the recording before you train on it.")
+            if frame.kind != Kind.ROWS_READ:
+                continue
+            if next_row not in (None, frame.values[0] % 2**32):
+                yield None
+            samples = np.reshape(frame.values[1:], (-1, len(scale))).cumsum(axis=0).astype(np.int32)
+            next_row = (frame.values[0] + len(samples)) % 2**32
+            yield samples if (scale == 1).all() else samples / scale
+        if next_row is None:
+            raise UserError("the board sent no samples. Check the sensor's wires, and that read_sensor is filled in.")
 
 
 def capture(
     run: Run, port: str, folder: Path, target: str | None, seconds: float | None, reporter: Reporter
 ) -> list[Path]:
-    """Each file is an unbroken stretch, in the units of the training data. An interrupt ends it, and loses nothing."""
+    """Each file is an unbroken stretch. An interrupt ends it, and loses nothing."""
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, but --capture names a folder.")
     files: list[Path] = []
-    with connect(run, port, target, True, reporter) as board, ExitStack() as open_file:
-        next_row, scale = None, board.detector.sample_scale
-        try:
-            for frame in _frames(board, Kind.CAPTURE, Kind.ROWS_READ, seconds):
-                if frame.values[0] % 2**32 != next_row:
-                    open_file.close()
-                    table = open_file.enter_context(_new_file(folder))
-                    files.append(Path(table.name))
-                    if len(files) > 1:
-                        reporter.warn(f"samples were lost, so {files[-1].name} starts a new recording.")
-                    if (columns := run.results["data"]["columns"])["names"]:
-                        csv.writer(table).writerow(as_text(columns["names"][at], "'") for at in columns["chosen"])
-                samples = np.reshape(frame.values[1:], (-1, len(scale))).cumsum(axis=0).astype(np.int32)
-                csv.writer(table).writerows((samples if (scale == 1).all() else samples / scale).tolist())
-                table.flush()
-                next_row = (frame.values[0] + len(samples)) % 2**32
-        except KeyboardInterrupt:
-            pass
-    if not files:
-        raise UserError("the board sent no samples. Fill in read_sensor in its project, and flash it again.")
+    with suppress(KeyboardInterrupt), closing(sample_blocks(run, port, target, seconds, reporter)) as blocks:
+        for first in (block for block in blocks if block is not None):
+            with _new_file(folder) as table:
+                files.append(Path(table.name))
+                if len(files) > 1:
+                    reporter.warn(f"samples were lost, so {files[-1].name} starts a new recording.")
+                if (columns := run.results["data"]["columns"])["names"]:
+                    csv.writer(table).writerow(as_text(columns["names"][at], "'") for at in columns["chosen"])
+                for block in chain([first], blocks):
+                    if block is None:
+                        break
+                    csv.writer(table).writerows(block.tolist())
+                    table.flush()
     return files
 
 

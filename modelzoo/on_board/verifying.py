@@ -113,16 +113,16 @@ def _timing(board: Connection, signal: Array) -> dict[str, Any]:
 
 
 def _test_recordings(run: Run, board: Connection, reporter: Reporter) -> list[tuple[str, Array]]:
-    from modelzoo.config.schema import Dataset
-    from modelzoo.data.columns import Channels
-    from modelzoo.data.source import dataset_folder
+    from modelzoo.data.samples import load_dataset
+    from modelzoo.prediction import run_dataset
 
-    settings = Dataset(**json.loads((run.folder / "run.json").read_bytes())["dataset"])
-    root, channels = dataset_folder(settings, reporter), Channels(**run.results["data"]["columns"])
+    samples = load_dataset(run_dataset(run), board.detector.spec, bool(board.detector.classes), reporter)
+    rows = {recording.name: each for recording, each in samples.of.items()}
     recordings = []
     for name, start, stop in json.loads((run.folder / "dataset" / "split.json").read_bytes())["test"]:
-        rows = channels.read(root / name, name, board.detector.spec, settings.decimal)
-        recordings.append((name, to_samples(rows[start:stop], board.detector.sample_scale)))
+        if name not in rows:
+            raise UserError(f"the dataset no longer holds {name}, which the run tested on.")
+        recordings.append((name, to_samples(rows[name][start:stop], board.detector.sample_scale)))
     return recordings
 
 

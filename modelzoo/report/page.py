@@ -7,12 +7,22 @@ from typing import Any
 import jinja2
 
 from modelzoo.data.layout import ANOMALY
-from modelzoo.report import summary
+from modelzoo.report import evidence, summary
 
 WORST_RECORDINGS = 8
+SPLIT_PICTURE = "split.png"
 
 
-def write_report(path: Path, results: dict[str, Any], figures: dict[str, bytes]) -> None:
+def _pictures(folder: Path, results: dict[str, Any]) -> dict[str, str]:
+    stage = folder / "training" / list(results.get("training", [""]))[-1]
+    paths = [
+        *(stage / "post_training_analysis" / f"{name}.png" for name in results["figures"]),
+        folder / "dataset" / SPLIT_PICTURE,
+    ]
+    return {path.stem: b64encode(path.read_bytes()).decode() for path in paths if path.is_file()}
+
+
+def write_report(folder: Path, results: dict[str, Any]) -> None:
     def wrong_share(recording: dict[str, Any]) -> float:
         if "right" in recording:
             return float(1 - recording["right"] / recording["windows"])
@@ -25,9 +35,10 @@ def write_report(path: Path, results: dict[str, Any], figures: dict[str, bytes])
     text = page.render(
         results=results,
         summary=summary,
-        pictures={name: b64encode(picture).decode() for name, picture in figures.items()},
+        evidence=evidence,
+        pictures=_pictures(folder, results),
         worst=sorted(filter(wrong_share, results.get("recordings", [])), key=wrong_share, reverse=True)[
             :WORST_RECORDINGS
         ],
     )
-    path.write_text(text, "utf-8", "replace")
+    (folder / "report.html").write_text(text, "utf-8", "replace")

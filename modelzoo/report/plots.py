@@ -14,6 +14,8 @@ from codegen.ir import Array
 HEALTHY, FAULTY, NEUTRAL = "#2166ac", "#d6604d", "#555555"
 SIZE, DPI = (5.4, 3.5), 150
 MOST_NAMED = 16  # classes in a picture
+SPLIT_MARKS = {"train": ("o", "Training"), "val": ("^", "Validation"), "test": ("x", "Test")}
+DISTURBANCES = {"snr_db": "Signal to noise, dB", "gain_db": "Gain, dB", "clock_error_percent": "Clock error, %"}
 
 
 def _literal(name: str) -> str:
@@ -32,9 +34,9 @@ class Plotter:
         return axes
 
     @staticmethod
-    def _png(axes: Axes) -> bytes:
+    def _png(axes: Axes, beside: bool = False) -> bytes:
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(frameon=False, fontsize=8)
+            axes.legend(frameon=False, fontsize=8, loc=(1.01, 0) if beside else "best")
         picture = BytesIO()
         assert isinstance(axes.figure, Figure)
         axes.figure.savefig(picture, format="png")
@@ -85,6 +87,38 @@ class Plotter:
             axes.set_xticks(range(len(classes)), names, size=size, rotation=90 * (len(classes) > 4))
             axes.set_yticks(range(len(classes)), names, size=size)
         return self._png(axes)
+
+    def split(self, points: Array, labels: Array, splits: Array) -> bytes:
+        axes = self._axes("Each recording's mean spectrum", "First component, dB", "Second component, dB")
+        names, size = np.unique(labels), 30 if len(points) < 500 else 8
+        for at, name in enumerate(names):
+            for split, (marker, _) in SPLIT_MARKS.items():
+                chosen = points[(labels == name) & (splits == split)].T
+                axes.scatter(
+                    chosen[0],
+                    chosen[1],
+                    s=size,
+                    c=f"C{at}",
+                    marker=marker,
+                    alpha=0.9 if split == "test" else 0.4,
+                    linewidths=1,
+                )
+            axes.plot([], "s", color=f"C{at}", label=f" {_literal(name)}" if len(names) <= 10 else None)
+        for marker, title in SPLIT_MARKS.values():
+            axes.plot([], marker, color=NEUTRAL, label=title)
+        return self._png(axes, beside=True)
+
+    def robustness(self, results: dict[str, Any]) -> bytes:
+        figure = Figure((2 * SIZE[0], 0.8 * SIZE[1]), DPI, layout="constrained")
+        panels = figure.subplots(1, len(DISTURBANCES), sharey=True)
+        for axes, (name, title) in zip(panels, DISTURBANCES.items(), strict=True):
+            points = sorted([*results["curves"][name], *[[0, results["undisturbed"]]] * (name != "snr_db")])
+            axes.plot(*np.transpose(points), "o-", color=FAULTY)
+            axes.axhline(results["undisturbed"], color=NEUTRAL, linestyle=":", label="Undisturbed")
+            axes.set(xlabel=title, ylim=(0, 1.03))
+            axes.spines[["top", "right"]].set_visible(False)
+        panels[0].set_title(f"Balanced accuracy{self._note}", loc="left", fontsize=10, fontweight="bold")
+        return self._png(panels[0])
 
     def losses(self, stages: dict[str, dict[str, Any]]) -> bytes:
         axes, start = self._axes("Training", "Epoch", "Loss"), 0

@@ -1,21 +1,18 @@
 """The sentences and table rows that the terminal and the report share."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from modelzoo.api import Prediction, Reading, Run
+from modelzoo.report.evidence import TITLES, audit_sentences, figure, interval_sentence
 from modelzoo.report.listing import aligned_rows
 
 SIMULATED = "SIMULATED DATA: these scores say nothing about real machines."
 SAME_SCORE = 0.005
-METRICS = {
-    "roc_auc": "ROC-AUC",
-    "recall": "Recall",
-    "false_positive_rate": "False alarms",
-    "balanced_accuracy": "Balanced accuracy",
-}
-CLASS_METRICS = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro F1"}
+METRICS = ("roc_auc", "recall", "false_positive_rate", "balanced_accuracy")
+CLASS_METRICS = ("accuracy", "balanced_accuracy", "macro_f1")
 
 
 def verdict(results: dict[str, Any]) -> str:
@@ -85,8 +82,12 @@ def alarm_sentences(results: dict[str, Any]) -> list[str]:
         )
     if alarms["false_alarms"]:
         false_alarms += f". They last for {alarms['healthy_share_in_alarm']:.1%} of the time"
+    if not alarms["healthy_windows"]:
+        false_alarms = "The healthy test recordings are too short for a false alarm to start in"
     sentences = [rule, f"{false_alarms}."]
-    if alarms["faults"]:
+    if not alarms["faults"]:
+        sentences.append("The faulty test recordings are too short to time an alarm in.")
+    else:
         delay = ""
         if alarms["median_delay_seconds"]:
             delay = f", with a median delay of {duration(alarms['median_delay_seconds'])}"
@@ -114,11 +115,8 @@ def metric_rows(results: dict[str, Any]) -> list[list[str]]:
         "float": "Float model",
         "baseline": f"Baseline: {results['baseline']['name']}",
     }
-    rows = [
-        [titles[name], *(f"{values[key]:.4f}" if key == "roc_auc" else f"{values[key]:.2%}" for key in shown)]
-        for name, values in results["metrics"].items()
-    ]
-    return [["Per test window", *shown.values()], *rows]
+    rows = [[titles[name], *(figure(key, values[key]) for key in shown)] for name, values in results["metrics"].items()]
+    return [["Per test window", *(TITLES[key] for key in shown)], *rows]
 
 
 def class_rows(results: dict[str, Any]) -> list[list[str]]:
@@ -175,7 +173,8 @@ def summary(run: Run) -> str:
     parts = [SIMULATED] if results["data"]["simulated"] else []
     parts.append("\n".join([verdict(results), *verdict_notes(results)]))
     if results["metrics"]:
-        parts.append(aligned_rows(metric_rows(results)))
+        parts.append(f"{aligned_rows(metric_rows(results))}\n{interval_sentence(results)}")
+    parts.append("\n".join(audit_sentences(results["audit"])))
     if results["alarms"]:
         parts.append("\n".join(alarm_sentences(results)))
     if results.get("extra_sets"):
@@ -210,4 +209,5 @@ def reading_line(reading: Reading, run: Run) -> str:
     rate = run.results["features"]["sampling_rate"]
     when = f"row {reading.row:>10}" if rate == 1 else f"{reading.row / rate:10.2f} s"
     status = reading.status if reading.status == "ok" else reading.status.upper()
-    return f"{when}  {status}{f' ({reading.channel})' * bool(reading.channel)}  {reading.label}  {reading.score:.4g}"
+    score = "" if math.isnan(reading.score) else f"  {reading.score:.4g}"
+    return f"{when}  {status}{f' ({reading.channel})' * bool(reading.channel)}  {reading.label}{score}"

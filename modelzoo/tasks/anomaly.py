@@ -5,7 +5,9 @@ from typing import Any
 from modelzoo.evaluation.baseline import fit_mahalanobis
 from modelzoo.evaluation.deployed import References, calibrate, evaluate, validation_aucs
 from modelzoo.evaluation.field import commissioning_figures
+from modelzoo.evaluation.intervals import detector_intervals
 from modelzoo.evaluation.metrics import threshold_table, write_table
+from modelzoo.evaluation.robustness import robustness_curves
 from modelzoo.golden_signals import anomaly_signals
 from modelzoo.tasks.trial import Outcome, Trial
 
@@ -34,6 +36,10 @@ def assess_detector(trial: Trial) -> Outcome:
         scores, anomalous = evaluation.scores["deployed"], evaluation.anomalous
         results |= {
             "metrics": evaluation.metrics,
+            "intervals": detector_intervals(windows["test"], scores, scores > threshold.value),
+            "robustness": robustness_curves(
+                calibration.host, calibration.detector, windows["test"], anomalous.astype(int), trial.macs
+            ),
             "extra_sets": evaluation.extra_sets,
             "recordings": evaluation.recordings,
             "alarms": evaluation.alarms,
@@ -51,5 +57,6 @@ def assess_detector(trial: Trial) -> Outcome:
             "reconstruction_error": plot.histogram(scores, anomalous, threshold.value, logarithmic=False),
             "confusion_matrix": plot.confusion(confusion, ["Normal", "Anomaly"], "window"),
             "roc_curve": plot.roc(evaluation.scores, anomalous, evaluation.metrics),
+            "robustness": plot.robustness(results["robustness"]),
         }
     return Outcome(calibration.detector, results, anomaly_signals(calibration, evaluation, windows), figures)

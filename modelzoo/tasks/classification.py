@@ -10,7 +10,9 @@ from codegen.execution import host_detector
 from codegen.ir import Array
 from modelzoo.evaluation.baseline import fit_discriminant
 from modelzoo.evaluation.field import alarm_figures, watch_episodes
+from modelzoo.evaluation.intervals import class_intervals
 from modelzoo.evaluation.metrics import write_table
+from modelzoo.evaluation.robustness import robustness_curves
 from modelzoo.evaluation.scores import device_results, probabilities
 from modelzoo.golden_signals import class_signals
 from modelzoo.tasks.trial import Outcome, Trial
@@ -73,6 +75,10 @@ def assess_classifier(trial: Trial) -> Outcome:
             for name in np.unique(sets)
         }
         results |= {"metrics": metrics, "extra_sets": extra_sets, **tested}
+        truth = windows["test"].labels(classes)
+        results["intervals"] = class_intervals(windows["test"], truth, device["decision"])
+        results["robustness"] = robustness_curves(host, detector, windows["test"], truth, trial.macs)
+        figures["robustness"] = trial.plot.robustness(results["robustness"])
         if detector.watch.faulty_classes:
             results["alarms"] = alarm_figures(episodes, detector)
     return Outcome(detector, results, signals, figures)

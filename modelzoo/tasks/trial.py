@@ -18,6 +18,7 @@ from modelzoo.windows import Windows
 class Trial:
     detector: Detector
     float_scores: Callable[[Array], Array]  # of windows' features
+    macs: int
     windows: dict[str, Windows]
     live: dict[str, Array]  # the training and validation windows that the model learned from
     scaling: Standardisation

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+import soundfile
 
 import modelzoo
 from targets import link
@@ -153,6 +154,15 @@ def test_the_live_programs_fit_and_say_where_there_is_no_sensor(every_board, nam
     assert board.outgoing == b"sensor stuck\r\n"
 
 
+def test_a_sensor_that_gives_nothing_is_a_fault_and_no_training_data(every_board, tmp_path):
+    with emulated.plugged_in(start(every_board, "pico", tmp_path, "-adxl355"), tmp_path / "port") as port:
+        (reading,) = itertools.islice(modelzoo.monitor(every_board.folder, port), 1)
+        with pytest.raises(modelzoo.UserError, match="sent no samples"):
+            modelzoo.capture(every_board.folder, port, tmp_path / "log", seconds=0.5)
+    assert (reading.status, reading.label) == ("sensor stuck", "no samples")
+    assert not (tmp_path / "log").exists()
+
+
 def awaiting_the_host(sensor, kind):
     """Starts the sensor once the board has been asked for this stream."""
     sensor.paused = True
@@ -198,3 +208,21 @@ def test_capture_logs_each_unbroken_stretch(every_board, small_dataset, tmp_path
     for path, expected in ((first, rows[:1200]), (second, rows[1210:])):
         np.testing.assert_array_equal(np.loadtxt(path, delimiter=",", skiprows=1), expected)
     assert modelzoo.predict(every_board.folder, first)[0].windows == 1
+
+
+def test_record_cuts_a_boards_samples_into_clips(every_board, small_dataset, tmp_path):
+    rows = recording(small_dataset, "Normal/normal_001.csv") - 70000
+    board = start(every_board, "pico", tmp_path, "-adxl355", sensor=(sensor := emulated.Adxl355(rows, lose_at=1500)))
+    with emulated.plugged_in(board, tmp_path / "port", awaiting_the_host(sensor, Kind.CAPTURE)) as port:
+        clips = modelzoo.record("Normal", 0.6, 0.3, tmp_path / "field", run=every_board.folder, port=port)
+    for path, expected in zip(clips, (rows[:1200], rows[1510:2710]), strict=True):
+        np.testing.assert_array_equal(soundfile.read(path)[0] * 32768, expected)
+    assert [each.windows for each in modelzoo.predict(every_board.folder, tmp_path / "field")] == [1, 1]
+
+
+def test_monitor_tells_of_lost_samples(every_board, small_dataset, tmp_path, capsys):
+    sensor = emulated.Adxl355(recording(small_dataset, "Normal/normal_001.csv"), lose_at=1500)
+    board = start(every_board, "pico", tmp_path, "-adxl355", sensor=sensor)
+    with emulated.plugged_in(board, tmp_path / "port", awaiting_the_host(sensor, Kind.MONITOR)) as port:
+        rows = [each.row for each in itertools.islice(modelzoo.monitor(every_board.folder, port), 4)]
+    assert np.diff(rows)[1] > 1024 and "lost samples 1 times" in capsys.readouterr().err

@@ -3,8 +3,7 @@ import pytest
 import soundfile
 
 import modelzoo
-from modelzoo.data.audio import read_audio
-from tests.detectors import preset
+from tests.recordings import read_files
 
 
 def tone(rate, seconds=0.5, hertz=440):
@@ -12,8 +11,8 @@ def tone(rate, seconds=0.5, hertz=440):
 
 
 def read(path, **changes):
-    table = read_audio(path, path.name, preset("MFE", **changes))
-    return table.values(table.columns)
+    (samples,) = read_files(path, sampling_rate=16000, **changes)
+    return samples
 
 
 @pytest.mark.parametrize(
@@ -35,7 +34,7 @@ def test_every_saved_form_gives_the_same_counts(name, subtype, rate, channels, t
 
 def test_channels_that_are_picked_are_not_mixed(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.outer(tone(16000), [0, 1]), 16000)
-    assert np.abs(read(tmp_path / "a.wav", variables=[1])).max(axis=0) == pytest.approx([0, 8192], abs=1)
+    assert np.abs(read(tmp_path / "a.wav", variables=[1])).max(axis=0) == pytest.approx([8192], abs=1)
 
 
 def test_bad_files_are_named(tmp_path):

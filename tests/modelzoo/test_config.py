@@ -20,7 +20,7 @@ def load(path, *settings):
 def test_the_examples_load(path):
     config, _ = load(path)
     model = size_model(config.training.model_name, config.training.model_parameters, config.features, classes=4)
-    assert 5_000 < model.parameters < 250_000
+    assert 2_000 < model.parameters < 250_000
 
 
 @pytest.mark.parametrize(

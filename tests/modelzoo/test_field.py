@@ -26,7 +26,10 @@ def test_alarms_are_counted_by_their_starts_and_timed_from_the_first_sample():
         reports["status"] = statuses
         return Episode(faulty, reports)
 
-    healthy = [episode(False, [0, 1, 1, 0, 1] + [0] * 995), episode(False, [1] + [0] * 348 + [Status.SENSOR_STUCK])]
+    healthy = [
+        episode(False, [0, 0, 0, 1, 1, 0, 1] + [0] * 995),
+        episode(False, [0, 0, 1] + [0] * 348 + [Status.SENSOR_STUCK]),
+    ]
     faults = [episode(True, statuses) for statuses in ([0, 0, 1, 1, 1], [0, 0, 0, 0, 1], [0] * 5, [0] * 4)]
     figures = alarm_figures([*healthy, *faults], detector)
     assert figures["healthy_seconds"] == pytest.approx(86.4)  # 1,350 windows, 64 ms apart
@@ -34,7 +37,9 @@ def test_alarms_are_counted_by_their_starts_and_timed_from_the_first_sample():
     assert poisson.cdf(3, figures["at_most_per_day"] / 1000) == pytest.approx(0.05)
     assert (figures["faults"], figures["faults_alarmed"]) == (3, 2)
     assert figures["median_delay_seconds"] == pytest.approx(0.256 + 3 * 0.064)
-    assert figures["sensor_fault_share"] == 1 / 1369
+    assert figures["sensor_fault_share"] == 1 / 1373
+    too_short = alarm_figures([episode(False, [0, 0])], detector)
+    assert (too_short["healthy_windows"], too_short["false_alarms_per_day"]) == (0, None)
     untimed = alarm_figures([*healthy, *faults], replace(detector, spec=preset(FAN)))
     assert (untimed["false_alarms_per_day"], untimed["median_delay_windows"]) == (None, 4)
 

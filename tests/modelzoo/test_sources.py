@@ -14,12 +14,12 @@ import pytest
 from modelzoo import UserError
 from modelzoo.config.schema import Dataset
 from modelzoo.data import archive
-from modelzoo.data.source import dataset_folder
+from modelzoo.data.source import dataset_path
 from modelzoo.reporter import Reporter
 
 
 def fetch(location, **settings):
-    return dataset_folder(Dataset(input_data_path=str(location), **settings), Reporter(quiet=True))
+    return dataset_path(Dataset(input_data_path=str(location), **settings), Reporter(quiet=True))
 
 
 def contents(folder):

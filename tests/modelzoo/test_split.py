@@ -5,8 +5,8 @@ import pytest
 
 from modelzoo import UserError
 from modelzoo.config.schema import Dataset
-from modelzoo.data.layout import find_recordings
-from modelzoo.data.split import SPLITS, split_recordings
+from modelzoo.data.layout import Recording, find_recordings
+from modelzoo.data.split import SPLITS, split_recordings, whole_units
 from modelzoo.reporter import Reporter
 
 TI_FILES = [*(f"classes/Normal/{n}.csv" for n in range(20)), *(f"classes/Anomaly/{n}.csv" for n in range(5))]
@@ -17,9 +17,8 @@ def split(folder, files, rows=1000, classifies=False, **keys):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     settings, reporter = Dataset(input_data_path=str(folder), **keys), Reporter(quiet=True)
-    return split_recordings(
-        dict.fromkeys(find_recordings(folder, settings, reporter, classifies), rows), settings, reporter
-    )
+    digests = {each: each.name for each in find_recordings(folder, settings, reporter, classifies)}
+    return split_recordings(dict.fromkeys(digests, rows), digests, whole_units(digests, {}), settings, reporter)
 
 
 def names(splits, *which):
@@ -149,3 +148,26 @@ def test_lists_hold_without_a_classes_folder_unless_they_divide_a_group(tmp_path
     assert {name: names(splits, name) for name in SPLITS} == listed
     with pytest.raises(UserError, match="puts the group x in both"):
         split(tmp_path, files, classifies=True, path_pattern="{label}/*_{group}.csv")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_no_way_of_splitting_shares_a_sample_a_group_or_a_section(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    keys = [{}, {"fold": (1 + seed % 3, 3)}, {"test_groups": ["0"]}, {"split_type": "sections"}][seed % 4]
+    grouped = "test_groups" in keys or rng.random() < 0.5
+    recordings = [
+        Recording(tmp_path / str(n), str(n), label, group=str(n % 9) if grouped else None, stratum=(label,))
+        for n, label in enumerate(rng.choice(["a", "b", "c"], 80).tolist())
+    ]
+    digests = {each: str(rng.integers(150)) for each in recordings}
+    sections = {each: f"{each.label}{digests[each][-1]}" for each in recordings if "split_type" in keys and not grouped}
+    settings, reporter = Dataset(input_data_path=".", split_seed=seed, **keys), Reporter(quiet=True)
+    splits = split_recordings(dict.fromkeys(recordings, 9), digests, whole_units(digests, sections), settings, reporter)
+    train, val, test = ({each.recording for each in splits[name]} for name in SPLITS)
+    for first, second in ((train, val), (train, test), (val, test)):
+        assert not {digests[each] for each in first} & {digests[each] for each in second}
+    for trait in (sections.get, lambda each: each.group):
+        assert not set(map(trait, train | val)) & set(map(trait, test)) - {None}
+    assert train and (train | val | test == set(recordings)) != any(
+        "are not used" in each for each in reporter.warnings
+    )

@@ -5,6 +5,7 @@ import pytest
 
 from feature_extraction.spec import FeatureSpec
 from modelzoo import UserError
+from modelzoo.config.schema import Dataset
 from modelzoo.data.layout import Recording
 from modelzoo.data.samples import load_samples
 from modelzoo.reporter import Reporter
@@ -44,7 +45,14 @@ def read(folder, *texts, variables=3, decimal=None, encoding="utf-8"):
     for index, text in enumerate(texts):
         (folder / f"{index}.csv").write_bytes(text.encode(encoding))
         recordings.append(Recording(folder / f"{index}.csv", f"{index}.csv", "Normal"))
-    return list(load_samples(recordings, FeatureSpec(variables=variables), decimal, Reporter(quiet=True)).of.values())
+    return list(
+        load_samples(
+            recordings,
+            FeatureSpec(variables=variables),
+            Dataset(input_data_path=".", decimal=decimal),
+            Reporter(quiet=True),
+        ).of.values()
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -104,7 +112,9 @@ def test_the_decimal_mark_settles_an_ambiguous_file(tmp_path):
 def test_arrays_lose_their_time_column_and_pickles_are_refused(tmp_path):
     def load(name):
         recording = Recording(tmp_path / name, name, "Normal")
-        return load_samples([recording], FeatureSpec(variables=3), None, Reporter(quiet=True)).of[recording]
+        return load_samples(
+            [recording], FeatureSpec(variables=3), Dataset(input_data_path="."), Reporter(quiet=True)
+        ).of[recording]
 
     np.save(tmp_path / "a.npy", np.column_stack([np.arange(50), VALUES]))
     np.testing.assert_array_equal(load("a.npy"), VALUES)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 enum { LOW, HIGH, OUTPUT, SS };
+typedef enum { OK, FAIL, PENDING, BUSY, CANCEL } STATUS;  // as Espressif's cores have it
 enum Register { AVAILABLE, RECEIVED, SENT, BAUD, MICROSECONDS, CYCLES, SPI_BYTE, SELECT };
 #define REGISTERS ((volatile uint32_t *)0x40000000)
 

@@ -1,0 +1,51 @@
+"""Brings every recording to one sampling rate, or refuses it."""
+
+from pathlib import PurePath
+
+import numpy as np
+import soxr
+
+from codegen.ir import Array
+from feature_extraction.spec import UNKNOWN_RATE
+from modelzoo.data.clock import SECONDS, Clock
+from modelzoo.data.formats import AUDIO_SUFFIXES, suffix_of
+from modelzoo.data.table import MOST_SAMPLES
+from modelzoo.errors import UserError
+
+QUALITY = "HQ"
+RATE_KEY = "data_processing_feature_extraction.sampling_rate"
+
+
+def resample(rows: Array, rate: float, new_rate: float) -> Array:
+    centre = rows.mean(axis=0)  # the filter takes what lies outside a recording for zeros
+    return np.asarray(soxr.resample(rows - centre, rate, new_rate, QUALITY) + centre)
+
+
+def at_rate(rows: Array, name: str, clock: Clock | None, rate: float, first: Clock | None, first_name: str) -> Array:
+    """Returns `rows` itself where they need no change. `first` is the clock that the other recordings have."""
+    is_audio = suffix_of(PurePath(name)) in AUDIO_SUFFIXES
+    if clock is None:
+        return rows
+    if rate == UNKNOWN_RATE and is_audio:
+        raise UserError(
+            f"{name} is audio at {clock}, but the run has no rate to bring it to. Train with {RATE_KEY} set to that "
+            "of the device's microphone."
+        )
+    if rate == UNKNOWN_RATE or clock.unit != SECONDS:
+        if first and first.unit == clock.unit and not clock.agrees_with(first):
+            remedy = "" if clock.unit == SECONDS else ", and give each file's own rate in dataset.sampling_rates"
+            raise UserError(
+                f"{name} is sampled at {clock}, but {first_name} at {first}. To bring them to one rate, set "
+                f"{RATE_KEY}{remedy}."
+            )
+        return rows
+    if clock.rate == rate or (not is_audio and clock.agrees_with(Clock(rate, rate))):
+        return rows
+    if not clock.steady:
+        raise UserError(
+            f"{name} has an uneven time column, at {clock}, but {RATE_KEY} is {rate:,g}. Give the file's true rate in "
+            "dataset.sampling_rates."
+        )
+    if rows.size * rate / clock.rate > MOST_SAMPLES:
+        raise UserError(f"{name} has over {MOST_SAMPLES:,} samples at {rate:,g} Hz. Cut it into shorter files.")
+    return resample(rows, clock.rate, rate)

@@ -1,0 +1,127 @@
+"""`modelzoo fieldeval`: the scores of runs' C on labelled clips that none of them has met."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve, roc_auc_score
+
+from codegen.detector import Detector
+from codegen.execution import host_detector
+from codegen.ir import Array
+from modelzoo.api import RESULTS_FORMAT, Run
+from modelzoo.config.schema import Dataset
+from modelzoo.data.columns import Channels
+from modelzoo.data.layout import ANOMALY, NORMAL, dataset_files, find_entries
+from modelzoo.data.manifests import Entry
+from modelzoo.errors import UserError, some_of
+from modelzoo.evaluation.scores import probabilities
+from modelzoo.field.fingerprints import FILE, is_known
+from modelzoo.prediction import decide, run_dataset, stream_recording
+from modelzoo.reporter import Reporter
+from modelzoo.run_detector import run_detector
+
+ENOUGH_CLIPS, UNEVEN, ENOUGH_TAKES = 300, 2, 3
+
+
+def evaluate_field(runs: Sequence[Run], field: Path, reporter: Reporter) -> dict[str, Any]:
+    if not field.is_dir():
+        raise UserError(f"{field} is not a folder. `modelzoo record` makes one.")
+    root, names = dataset_files(field)
+    clips = find_entries(root, names, (), Dataset(input_data_path=str(field)), reporter, one_class_level=True)
+    if len({clip.label.lower() for clip in clips}) < 2:
+        raise UserError(f"{field} needs clips of at least two classes, in folders or in a labels.csv. Record some.")
+    scored = [_evaluate(run, root, clips, reporter) for run in runs]
+    return {"format": RESULTS_FORMAT, "field": str(field), "runs": scored}
+
+
+def _protocol_notes(clips: list[Entry], labels: list[str]) -> list[str]:
+    counts, takes, notes = Counter(labels), defaultdict(set), []
+    for clip, label in zip(clips, labels, strict=True):
+        takes[label].add(clip.group or clip.file)
+    if few := [f"{label} has {count}" for label, count in counts.items() if count < ENOUGH_CLIPS]:
+        notes.append(f"aim for {ENOUGH_CLIPS} clips of each class: {some_of(few)}.")
+    if max(counts.values()) > UNEVEN * min(counts.values()):
+        notes.append(f"one class has over {UNEVEN} times another's clips, which moves PR-AUC and F1.")
+    if narrow := [label for label, each in takes.items() if len(each) < ENOUGH_TAKES]:
+        notes.append(f"fewer than {ENOUGH_TAKES} takes cannot cover the conditions: {some_of(narrow)}.")
+    return notes
+
+
+def _true_classes(clips: list[Entry], run: Run, classes: tuple[str, ...]) -> Array:
+    """By a class's name, by the run's `dataset.labels`, or by its number."""
+    known = {str(at): at for at in range(len(classes))} | {name.lower(): at for at, name in enumerate(classes)}
+    known |= {
+        found.lower(): known[label.lower()]
+        for found, label in run_dataset(run).labels.items()
+        if label.lower() in known
+    }
+    if unknown := dict.fromkeys(clip.label for clip in clips if clip.label.lower() not in known):
+        raise UserError(
+            f"{run.folder} knows {some_of(classes, 12)}, but the field clips have the label {some_of(unknown)}."
+        )
+    return np.array([known[clip.label.lower()] for clip in clips])
+
+
+def _evaluate(run: Run, root: Path, clips: list[Entry], reporter: Reporter) -> dict[str, Any]:
+    detector = run_detector(run.folder, run.results)
+    classes = detector.classes or (NORMAL, ANOMALY)
+    truth = _true_classes(clips, run, classes)
+    scores, decided = _scores(run, detector, root, clips, reporter)
+    faulty = list(detector.watch.faulty_classes) if detector.classes else [1]
+    # Faulty against healthy where the run knows which is which. Else each class against the rest.
+    positives = [faulty] if faulty else [[at] for at in np.unique(truth)]
+    rows = []
+    for each in positives:
+        if len(np.unique(wanted := np.isin(truth, each))) < 2:
+            raise UserError(f"the field clips must hold both healthy and faulty classes of {run.folder}.")
+        rows.append(_metrics(wanted, scores[:, each].sum(axis=1), np.isin(decided, each)))
+    labels = [classes[at] for at in truth]
+    return {
+        "run": str(run.folder),
+        "model": run.results["model"]["name"],
+        "positive": [classes[at] for at in faulty] or None,
+        "clips": dict(Counter(labels)),
+        "notes": _protocol_notes(clips, labels),
+    } | {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+
+
+def _scores(run: Run, detector: Detector, root: Path, clips: list[Entry], reporter: Reporter) -> tuple[Array, Array]:
+    """Each clip's score for each class, and its decision."""
+    channels, settings = Channels.from_json(run.results["data"]["columns"]), run_dataset(run)
+    if not (path := run.folder / "dataset" / FILE).is_file():
+        raise UserError(f"{run.folder} has no dataset/{FILE}, which tells its training data from new. Run it again.")
+    fingerprints, scores, decided, known = np.load(path), [], [], []
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        reporter.progress("Scoring clips", len(clips)) as advance,
+    ):
+        host = host_detector(detector, Path(scratch))
+        for clip in clips:
+            rows = channels.read(root / clip.file, clip.file, detector.spec, settings)
+            rows = rows if clip.rows is None else rows[clip.rows]
+            results = stream_recording(host, detector, rows, clip.file)
+            _, index, score, *_ = decide(results, detector)
+            scores.append(probabilities(results, detector).mean(axis=0) if detector.classes else [-score, score])
+            decided.append(index)
+            known += [clip.file] * is_known(rows, fingerprints)
+            advance(advance=1)
+    if known:
+        raise UserError(
+            f"{len(known):,} field clips are in the training or validation data of {run.folder}, so they would flatter "
+            f"it. Remove them: {some_of(known)}."
+        )
+    return np.array(scores), np.array(decided)
+
+
+def _metrics(wanted: Array, scores: Array, flagged: Array) -> dict[str, float]:
+    precision, recall, _ = precision_recall_curve(wanted, scores)
+    return {
+        "roc_auc": roc_auc_score(wanted, scores),
+        "pr_auc": average_precision_score(wanted, scores),
+        "f1": f1_score(wanted, flagged),
+        "optimistic_f1": (2 * precision * recall / np.maximum(precision + recall, 1e-12)).max(),
+    }

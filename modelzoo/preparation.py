@@ -1,0 +1,43 @@
+"""From a config to the windows of each split."""
+
+from dataclasses import dataclass
+
+from modelzoo.config.schema import Config
+from modelzoo.data.layout import class_names
+from modelzoo.data.profiles import Profiles, profile_recordings
+from modelzoo.data.samples import Samples, load_dataset
+from modelzoo.data.sections import Sections, find_sections
+from modelzoo.data.split import Segment, split_recordings, whole_units
+from modelzoo.errors import some_of
+from modelzoo.reporter import Reporter
+from modelzoo.windows import Windows, extract_windows
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    samples: Samples
+    classes: tuple[str, ...]  # none for an anomaly detector
+    profiles: Profiles
+    sections: Sections
+    windows: dict[str, Windows]
+
+
+def prepare(config: Config, reporter: Reporter) -> Prepared:
+    samples = load_dataset(config.dataset, config.features, config.classifies, reporter)
+    profiles = profile_recordings(samples, config.features)
+    sections = find_sections(profiles)
+    if config.dataset.split_type == "sections" and not sections.found:
+        reporter.warn("no class has clear sections, so the split holds out whole recordings or groups.")
+    windows = extract_windows(split_samples(samples, sections, config, reporter), samples, config.features, reporter)
+    reporter.say(f"Channels: {', '.join(samples.channels)}.")
+    if samples.unused:
+        reporter.warn(
+            f"these columns are not used: {some_of(samples.unused, 8)}. List the channels in `variables` to choose."
+        )
+    return Prepared(samples, class_names(samples.of) if config.classifies else (), profiles, sections, windows)
+
+
+def split_samples(samples: Samples, sections: Sections, config: Config, reporter: Reporter) -> dict[str, list[Segment]]:
+    units = whole_units(samples.digests, sections.of if config.dataset.split_type == "sections" else {})
+    lengths = {recording: len(rows) for recording, rows in samples.of.items()}
+    return split_recordings(lengths, samples.digests, units, config.dataset, reporter)
