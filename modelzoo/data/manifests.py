@@ -1,6 +1,7 @@
 """Labels and groups that a list gives, or a table's own columns, where paths do not."""
 
 import json
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ from modelzoo.reporter import Reporter
 
 LABELS_CSV, EDGE_IMPULSE_LABELS = "labels.csv", "info.labels"
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path")
-LABEL_COLUMNS, GROUP_COLUMNS = ("label", "class"), ("group",)
+LABEL_COLUMNS, GROUP_COLUMNS = ("label", "class"), ("group", "machine", "machine_id", "device_id")
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,12 @@ def _csv_rows(path: Path, name: str, settings: Dataset, reporter: Reporter) -> I
     for number, line in enumerate(lines[start:], start + 1):
         cells = [*split_cells(line, separator), *[""] * len(header)]
         if any(cells) and not is_comment(line):
-            yield f"{name}, line {number}", Entry(cells[file], cells[label], None if group is None else cells[group])
+            yield (
+                f"{name}, line {number}",
+                Entry(
+                    cells[file], unicodedata.normalize("NFKC", cells[label]), None if group is None else cells[group]
+                ),
+            )
 
 
 def _edge_impulse(path: Path, name: str) -> list[tuple[str, Entry]]:
@@ -132,7 +138,7 @@ def table_entries(root: Path, whole: Entry, settings: Dataset) -> list[Entry]:
     def cells(given: str | None, usual: tuple[str, ...]) -> list[str] | None:
         if not (name := given or next((each for each in usual if each in names and not whole.label), None)):
             return None
-        texts = table.texts(find_column(table, name))
+        texts = [unicodedata.normalize("NFKC", each) for each in table.texts(find_column(table, name))]
         if "" in texts:
             raise UserError(f"{whole.file}, row {texts.index('') + 1:,}: {name} is empty. Fill it in on every row.")
         return texts

@@ -17,7 +17,7 @@ from codegen.ir import Array
 from feature_extraction.spec import UNKNOWN_RATE
 from modelzoo.api import Run
 from modelzoo.data.audio import FULL_SCALE
-from modelzoo.data.manifests import GROUP_COLUMNS, LABEL_COLUMNS, LABELS_CSV, PATH_COLUMNS, manifest_header
+from modelzoo.data.manifests import LABEL_COLUMNS, LABELS_CSV, PATH_COLUMNS, manifest_header
 from modelzoo.data.text_table import read_lines
 from modelzoo.errors import UserError
 from modelzoo.field.microphone import PATIENCE_SECONDS
@@ -85,7 +85,7 @@ class Manifest:
 
     def __init__(self, folder: Path, name: str, label: str, take: str) -> None:
         self._folder, self._path = folder, folder / LABELS_CSV
-        self._cells = dict.fromkeys(LABEL_COLUMNS, label) | dict.fromkeys(GROUP_COLUMNS, take)
+        self._cells = dict.fromkeys(LABEL_COLUMNS, label) | {"group": take}
         lines = read_lines(self._path) if self._path.exists() else []
         found = manifest_header(lines) if lines else (0, ",", HEADER)
         if not found or not set(found[2]) & set(LABEL_COLUMNS) or (lines and b"\0" in self._path.read_bytes()):
