@@ -65,6 +65,9 @@ test)
 *.[yY][aA][mM][lL] | *.[yY][mM][lL] | *.[jJ][sS][oO][nN])
     set -- run "$@"
     ;;
+sweep)
+    set_up sweep "[sweep]"
+    ;;
 build | flash)
     set_up boards "[boards]"
     ;;

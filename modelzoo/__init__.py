@@ -9,6 +9,7 @@ from modelzoo.api import (
     Prediction,
     Reading,
     Run,
+    Sweep,
     audit,
     bench,
     build,
@@ -24,6 +25,7 @@ from modelzoo.api import (
     predict,
     record,
     run,
+    sweep,
     verify,
     verify_board,
 )
@@ -33,6 +35,7 @@ __all__ = [
     "Prediction",
     "Reading",
     "Run",
+    "Sweep",
     "UserError",
     "audit",
     "bench",
@@ -49,6 +52,7 @@ __all__ = [
     "predict",
     "record",
     "run",
+    "sweep",
     "verify",
     "verify_board",
 ]

@@ -30,6 +30,15 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    trials: list[dict[str, Any]]  # the rows of sweep.csv
+    boards: list[list[str]]  # those of boards.csv, with its header
+    events: list[str]  # such as lost workers
+    best: Run
+
+
+@dataclass(frozen=True)
 class Prediction:
     file: str
     label: str  # the likeliest class; for a detector, Anomaly where over half of the windows are flagged, else Normal
@@ -62,6 +71,24 @@ def run(
         from modelzoo.pipeline import run_pipeline
 
         return load_run(run_pipeline(settings, _path(output), reporter))
+
+
+def sweep(
+    config: PathLike,
+    output: PathLike | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> Sweep:
+    """Searches a config's space on validation data, and runs the winner. Called again, it resumes."""
+    from modelzoo.config.loading import read_sections
+
+    with _as_user_errors():
+        sections = read_sections(Path(config), overrides or {})
+        from modelzoo.search.sweeping import run_sweep
+
+        return run_sweep(sections, Path(config), _path(output), scheduler, workers, _reporter(quiet))
 
 
 def load_run(folder: PathLike) -> Run:

@@ -28,6 +28,11 @@ def model_definitions() -> dict[str, dict[str, Any]]:
     return dict(_read("models.yaml"))
 
 
+@cache
+def sweep_spaces() -> dict[str, dict[str, Any]]:
+    return dict(_read("sweep_spaces.yaml"))
+
+
 def example_folders() -> dict[str, Path]:
     return {readme.parent.name: readme.parent for readme in sorted(Path(examples.__file__).parent.glob("*/README.md"))}
 

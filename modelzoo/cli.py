@@ -2,7 +2,8 @@
 
 import json
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -50,6 +51,7 @@ class Listing(StrEnum):
     PRESETS = "presets"
     TARGETS = "targets"
     EXAMPLES = "examples"
+    SPACES = "spaces"
 
 
 @app.command()
@@ -63,12 +65,43 @@ def run(
     """Train, quantize, evaluate and compile a detector."""
     from modelzoo.report.summary import summary
 
-    try:
+    with _resumable("training from its last checkpoint"):
         finished = api.run(config, output, _overrides(settings))
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. The same command resumes training from its last checkpoint.", err=True)
-        raise typer.Exit(130) from None
     typer.echo(summary(finished))
+    _check_firmware(finished)
+
+
+@app.command()
+def sweep(
+    config: ConfigFile,
+    output: Annotated[
+        Path | None, typer.Option(help="The sweep's folder. By default, one under data/projects.")
+    ] = None,
+    settings: Settings = None,
+    workers: Annotated[int | None, typer.Option(help="Local processes. By default, one for each core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Search front ends, models and sizes for the best detector that fits."""
+    from modelzoo.report.summary import sweep_summary
+
+    with _resumable("the sweep"):
+        finished = api.sweep(config, output, _overrides(settings), scheduler, workers)
+    typer.echo(sweep_summary(finished))
+    _check_firmware(finished.best)
+
+
+@contextmanager
+def _resumable(work: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        typer.echo(f"Interrupted. The same command resumes {work}.", err=True)
+        raise typer.Exit(130) from None
+
+
+def _check_firmware(finished: api.Run) -> None:
     if any(not target["golden_match"] for target in finished.results["targets"].values()):
         raise UserError("the golden vectors do not match. Do not use this firmware, and please report the fault.")
     if problems := [target["problem"] for target in finished.results["targets"].values() if target["problem"]]:
@@ -276,7 +309,7 @@ def monitor(
 
 @app.command("list")
 def list_command(kind: Listing) -> None:
-    """Show the models, feature presets, targets or examples."""
+    """Show the models, feature presets, targets, examples or sweep spaces."""
     from modelzoo.report.listing import listing
 
     typer.echo(listing(kind))

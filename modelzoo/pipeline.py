@@ -23,6 +23,7 @@ from modelzoo.data.split import SPLITS
 from modelzoo.evaluation.scores import onnx_scores
 from modelzoo.field.fingerprints import save_fingerprints
 from modelzoo.firmware import build_firmware, check_target, write_artifacts
+from modelzoo.inputs import Inputs, fit_inputs
 from modelzoo.models.families import size_model
 from modelzoo.models.model import Model
 from modelzoo.models.tflite import checked_tflite
@@ -32,13 +33,10 @@ from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import input_facts, last_stage, load_detector, run_hash
 from modelzoo.run_folder import dataset_name, open_run_folder, write_json, write_split
-from modelzoo.screening import Screening, keep_all, screen
-from modelzoo.standardisation import fit_standardisation, with_power_of_two_step
 from modelzoo.tasks.anomaly import assess_detector
 from modelzoo.tasks.classification import assess_classifier
 from modelzoo.tasks.trial import Trial
 from modelzoo.trained import Trained, trained_model
-from modelzoo.watching import fit_watch
 from modelzoo.windows import Windows, check_splits
 from targets.board import Board, find_board
 from targets.cores import Isa
@@ -73,8 +71,8 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         (folder / "dataset" / SPLIT_PICTURE).write_bytes(split_picture(data, Plotter(results["data"]["simulated"])))
         figures: list[str] = []
         if config.training.enable or config.testing.enable or config.compilation.enable:
-            screening = keep_all(windows) if classes else screen(windows, config.features, samples.channels, reporter)
-            figures = _build(config, model, windows, screening, results, folder, Path(scratch), reporter)
+            inputs = fit_inputs(config, data, reporter)
+            figures = _build(config, model, windows, inputs, results, folder, Path(scratch), reporter)
         results |= {"figures": figures, "warnings": reporter.warnings}
         write_report(folder, results)
         write_json(folder / "results.json", results)
@@ -89,22 +87,19 @@ def _build(
     config: Config,
     model: Model,
     windows: dict[str, Windows],
-    screening: Screening,
+    inputs: Inputs,
     results: dict[str, Any],
     folder: Path,
     scratch: Path,
     reporter: Reporter,
 ) -> list[str]:
     """Trains, tests and compiles. Adds to `results`, and returns the names of its pictures."""
-    live, classes = screening.usable, tuple(results["data"]["classes"])
-    scaling = fit_standardisation(windows["train"].features[live["train"]], config.features)
-    if config.training.quantization == 2:
-        scaling = with_power_of_two_step(scaling)
-    results["watch"] = asdict(fit_watch(config, classes, windows["train"], screening, scaling))
-    trained = trained_model(config, model, classes, windows, live, scaling, reporter)
+    live, classes, scaling = inputs.live, inputs.classes, inputs.scaling
+    results["watch"] = asdict(inputs.watch)
+    trained = trained_model(config, model, windows, inputs, reporter)
     shutil.copytree(trained.folder, folder / "training")
     results["training"] = {stage: trained.history(stage) for stage in trained.stages}
-    results["model"]["input"] = input_facts(screening.sample_scale, scaling)
+    results["model"]["input"] = input_facts(inputs.sample_scale, scaling)
     final_stage = last_stage(folder, results)
     _export_tflite(
         trained,

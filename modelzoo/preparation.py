@@ -24,7 +24,7 @@ class Prepared:
 
 def prepare(config: Config, reporter: Reporter) -> Prepared:
     samples = load_dataset(config.dataset, config.features, config.classifies, reporter)
-    profiles = profile_recordings(samples, config.features)
+    profiles = profile_recordings(samples)
     sections = find_sections(profiles)
     if config.dataset.split_type == "sections" and not sections.found:
         reporter.warn("no class has clear sections, so the split holds out whole recordings or groups.")

@@ -47,18 +47,24 @@ def load_detector(folder: Path, results: dict[str, Any]) -> Detector:
     facts, data = results["model"]["input"], results["data"]
     spec = FeatureSpec(**{key: value for key, value in results["features"].items() if key != "window_shape"})
     scaling = Standardisation(np.array(facts["mean"]), np.array(facts["deviation"]), facts["limit"])
-    network, scoring = network_of(onnx.load(last_stage(folder, results) / "model.onnx"))
     source = f"{results['model']['name']}, trained on {'SIMULATED data' if data['simulated'] else data['name']}"
-    detector = build_detector(
-        spec,
-        np.array(facts["sample_scales"]),
-        scaling,
-        import_onnx(network),
-        scoring,
-        Watch(**results["watch"]),
-        source,
+    parts = np.array(facts["sample_scales"]), scaling, Watch(**results["watch"]), tuple(data["classes"])
+    return assemble_detector(onnx.load(last_stage(folder, results) / "model.onnx"), spec, *parts, source)
+
+
+def assemble_detector(
+    model: onnx.ModelProto,
+    spec: FeatureSpec,
+    sample_scale: Array,
+    scaling: Standardisation,
+    watch: Watch,
+    classes: tuple[str, ...],
+    source: str,
+) -> Detector:
+    network, scoring = network_of(model)
+    return replace(
+        build_detector(spec, sample_scale, scaling, import_onnx(network), scoring, watch, source), classes=classes
     )
-    return replace(detector, classes=tuple(data["classes"]))
 
 
 def run_detector(folder: Path, results: dict[str, Any]) -> Detector:

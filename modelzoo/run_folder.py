@@ -40,7 +40,7 @@ def write_json(path: Path, value: Any) -> None:
 @contextmanager
 def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> Iterator[Path]:
     folder = output.resolve() if output else _default_folder(config)
-    _refuse_inside_dataset(folder, config)
+    refuse_inside_dataset(folder, config)
     if folder.is_file():
         raise UserError(f"{folder} is a file, but --output names a folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -81,7 +81,7 @@ def amended_results(folder: Path) -> Iterator[dict[str, Any]]:
 
 def _default_folder(config: Config) -> Path:
     runs = config.common.projects_path.resolve() / dataset_name(config) / "run"
-    _refuse_inside_dataset(runs, config)
+    refuse_inside_dataset(runs, config)
     name, now = (
         config.common.run_name.replace("{model_name}", config.training.model_name),
         f"{datetime.now():%Y%m%d-%H%M%S}",
@@ -98,7 +98,7 @@ def _default_folder(config: Config) -> Path:
     return folder
 
 
-def _refuse_inside_dataset(folder: Path, config: Config) -> None:
+def refuse_inside_dataset(folder: Path, config: Config) -> None:
     location = config.dataset.input_data_path
     if is_local(location) and (
         folder.is_relative_to(location) or any(Path(location).is_relative_to(folder / name) for name in OUR_FOLDERS)

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from codegen.front_end import Standardisation
-from codegen.ir import Array
 from modelzoo.cache import cache_entry, cached_folder, code_key, content_key
 from modelzoo.config.schema import Config
 from modelzoo.errors import UserError
+from modelzoo.inputs import Inputs
 from modelzoo.models.graph import Entry
 from modelzoo.models.model import Labels, Lesson, Model
 from modelzoo.reporter import Reporter
@@ -36,14 +35,9 @@ class Trained:
 
 
 def trained_model(
-    config: Config,
-    model: Model,
-    classes: tuple[str, ...],
-    windows: dict[str, Windows],
-    live: dict[str, Array],
-    scaling: Standardisation,
-    reporter: Reporter,
+    config: Config, model: Model, windows: dict[str, Windows], inputs: Inputs, reporter: Reporter
 ) -> Trained:
+    classes, live, scaling = inputs.classes, inputs.live, inputs.scaling
     spec, settings = config.features, config.training
     stages = (FLOAT_STAGE, QUANTIZED_STAGE) if settings.quantization else (FLOAT_STAGE,)
 

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from feature_extraction.spec import Preprocessing, Step
 from modelzoo.catalogue import feature_presets, known_name
@@ -18,7 +18,8 @@ from modelzoo.reporter import Reporter
 from targets.board import is_board_file
 
 MAX_CONFIG_BYTES, MAX_CONFIG_VALUES = 1 << 18, 20_000
-PRESET = "feature_extraction_name"
+PRESET, SWEEP = "feature_extraction_name", "sweep"
+Checked = TypeVar("Checked", bound=BaseModel)
 PATHS = (("dataset", "input_data_path"), ("common", "projects_path"), ("training", "model_file"))
 Sections = dict[str, dict[str, Any]]
 
@@ -50,6 +51,12 @@ def parse_override(setting: str) -> tuple[str, Any]:
 
 
 def load_config(path: Path, overrides: Mapping[str, Any], reporter: Reporter) -> Config:
+    sections = read_sections(path, overrides)
+    sections.pop(SWEEP, None)
+    return check_config(sections, path, reporter)
+
+
+def read_sections(path: Path, overrides: Mapping[str, Any]) -> Sections:
     sections = _read(path)
     _anchor_paths(sections, path.parent)
     given: Sections = {}
@@ -61,18 +68,29 @@ def load_config(path: Path, overrides: Mapping[str, Any], reporter: Reporter) ->
     _anchor_paths(given, Path())
     for section, values in given.items():
         sections[section] = sections.get(section, {}) | values
+    return sections
 
-    problems = _sort_keys(sections, reporter)
-    if not problems:
-        try:
-            sections[FEATURES] = _with_preset(sections.get(FEATURES, {}))
-            config = Config.model_validate(sections)
-        except UserError as error:
-            problems = [f"{FEATURES}: {error}"]
-        except ValidationError as error:
-            problems = list(dict(map(_problem, error.errors()[::-1])).values())[::-1]
-    if problems:
-        raise UserError(f"{path}:" + "".join(f"\n  {problem}" for problem in problems[:10]))
+
+def validated(model: type[Checked], values: Mapping[str, Any], path: Path, section: str = "") -> Checked:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        found = [each | {"loc": (section, *each["loc"])} if section else each for each in error.errors()]
+        _refuse(path, list(dict(map(_problem, found[::-1])).values())[::-1])
+
+
+def _refuse(path: Path, problems: list[str]) -> NoReturn:
+    raise UserError(f"{path}:" + "".join(f"\n  {problem}" for problem in problems[:10])) from None
+
+
+def check_config(sections: Sections, path: Path, reporter: Reporter) -> Config:
+    if problems := _sort_keys(sections, reporter):
+        _refuse(path, problems)
+    try:
+        sections[FEATURES] = _with_preset(sections.get(FEATURES, {}))
+    except UserError as error:
+        _refuse(path, [f"{FEATURES}: {error}"])
+    config = validated(Config, sections, path)
     if config.training.quantization == 2:
         reporter.warn(
             "quantization: 2 uses the NPU's power-of-two scales, but runs on the CPU: we do not drive TI's NPU."
@@ -165,6 +183,8 @@ def _problem(error: Any) -> tuple[str, str]:
     key = ".".join(map(str, error["loc"][:2]))
     if error["type"] == "missing":
         return key, f"{key}: this is required."
+    if error["type"] == "extra_forbidden":
+        return key, f"{'.'.join(map(str, error['loc']))}: there is no such key."
     if error["type"] == "value_error":
         return key, f"{key}{': ' * bool(key)}{str(error['ctx']['error']).rstrip('.')}."
     if key == f"{FEATURES}.variables":

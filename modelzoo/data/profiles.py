@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from codegen.ir import Array
-from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import cached_folder, code_key, content_key
 from modelzoo.data.layout import Recording
 from modelzoo.data.samples import Samples
@@ -22,8 +21,8 @@ class Profiles:
     faults: dict[Recording, Array]  # (channels, FAULTS), true or false
 
 
-def profile_recordings(samples: Samples, spec: FeatureSpec) -> Profiles:
-    size = int(np.clip(spec.rows_for(1), 8, LONGEST_FRAME))
+def profile_recordings(samples: Samples) -> Profiles:
+    size = int(np.clip(np.median(list(map(len, samples.of.values()))) // 2, 8, LONGEST_FRAME))
 
     def fill(folder: Path) -> None:
         spectra, faults = zip(*((_spectrum(rows, size), _faults(rows)) for rows in samples.of.values()), strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from modelzoo.catalogue import example_folders, feature_presets, model_definitions
+from modelzoo.catalogue import example_folders, feature_presets, model_definitions, sweep_spaces
 from targets.board import boards
 
 REFERENCE_FEATURES: dict[str, Any] = {
@@ -21,7 +21,9 @@ def aligned_rows(rows: Iterable[Sequence[object]]) -> str:
 
 
 def listing(kind: str) -> str:
-    return aligned_rows({"models": _models, "presets": _presets, "targets": _targets, "examples": _examples}[kind]())
+    return aligned_rows(
+        {"models": _models, "presets": _presets, "targets": _targets, "examples": _examples, "spaces": _spaces}[kind]()
+    )
 
 
 def _models() -> Iterable[Sequence[object]]:
@@ -55,6 +57,13 @@ def _presets() -> Iterable[Sequence[object]]:
             preset.get("feature_size_per_frame", preset.get("mel_filters", "yours")),
         )
         yield name, preset.get("variables", 1), *sizes, preset.get("num_frame_concat", 1)
+
+
+def _spaces() -> Iterable[Sequence[object]]:
+    from modelzoo.search.space import size
+
+    yield "Space", "Points"
+    yield from ((name, size(space)) for name, space in sweep_spaces().items())
 
 
 def _targets() -> Iterable[Sequence[object]]:

@@ -120,6 +120,20 @@ class Plotter:
         panels[0].set_title(f"Balanced accuracy{self._note}", loc="left", fontsize=10, fontweight="bold")
         return self._png(panels[0])
 
+    def pareto(self, points: Sequence[tuple[float, float, str, bool]], board: str, cost: str, metric: str) -> bytes:
+        """A point is a trial's cost, score and model, and whether it was chosen."""
+        axes = self._axes(f"Trials on {board}, modelled", cost, metric)
+        costs, scores = np.array(sorted(each[:2] for each in points)).T
+        axes.step(costs, np.maximum.accumulate(scores), where="post", color=NEUTRAL, linewidth=1, label="Pareto front")
+        for name in dict.fromkeys(each[2] for each in points):
+            axes.plot(*np.transpose([each[:2] for each in points if each[2] == name]), "o", alpha=0.8, label=name)
+        for x, y, *_ in (each for each in points if each[3]):
+            axes.plot(x, y, "o", markersize=13, fillstyle="none", color="black", label="Chosen")
+        if costs[-1] > 20 * costs[0]:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+        return self._png(axes, beside=True)
+
     def losses(self, stages: dict[str, dict[str, Any]]) -> bytes:
         axes, start = self._axes("Training", "Epoch", "Loss"), 0
         for index, history in enumerate(stages.values()):

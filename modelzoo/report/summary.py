@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from modelzoo.api import Prediction, Reading, Run
+from modelzoo.api import Prediction, Reading, Run, Sweep
 from modelzoo.report.evidence import TITLES, audit_sentences, figure, interval_sentence
 from modelzoo.report.listing import aligned_rows
 
@@ -184,6 +184,20 @@ def summary(run: Run) -> str:
     if results["targets"]:
         parts.append(f"{aligned_rows(target_rows(results))}\n{cost_method(results)}")
     return "\n" + "\n\n".join([*parts, f"Report: {run.report}"])
+
+
+def sweep_summary(sweep: Sweep) -> str:
+    states = ", ".join(f"{count:,} {state}" for state, count in Counter(each["state"] for each in sweep.trials).items())
+    chosen = next(each for each in sweep.trials if each["chosen"])
+    failed = [f"Trial {each['trial']} failed: {each['note']}" for each in sweep.trials if each["state"] == "failed"][:3]
+    lines = [
+        aligned_rows(sweep.boards),
+        "Latency is modelled, from the last sample to the decision.\n",
+        f"Trials: {states}. Chosen by validation: trial {chosen['trial']}, {chosen['model']} on {chosen['features']}.",
+        *failed,
+        *(f"Note: {event}" for event in sweep.events),
+    ]
+    return "\n".join(["", *lines, summary(sweep.best), f"Sweep: {sweep.folder}"])
 
 
 def prediction_summary(run: Run, predictions: list[Prediction], output: Path) -> str:

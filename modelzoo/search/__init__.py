@@ -1,0 +1,1 @@
+"""`modelzoo sweep`: the best detector within a budget."""

@@ -1,0 +1,141 @@
+"""Where trials run: in processes on this computer, or on a Dask cluster."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Iterator
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import joblib
+import loky
+import psutil
+
+from modelzoo.errors import UserError
+from modelzoo.search.trial import Material, Task, run_trial
+
+CONNECT_SECONDS, NO_WORKER_SECONDS, POLL_SECONDS = 10, 60, 0.5
+Pending = Any  # a future of either kind
+
+
+class Workers(Protocol):
+    def slots(self) -> int: ...
+
+    def submit(self, key: str, make: Callable[[], Material], task: Task) -> Pending:
+        """`make` is called once for each key, or again where the cluster has lost its result."""
+        ...
+
+    def finished(self, pending: Collection[Pending]) -> list[Pending]:
+        """Waits a moment at most."""
+        ...
+
+    def is_loss(self, error: BaseException) -> bool:
+        """Whether a worker died, which may be no fault of the trial's."""
+        ...
+
+
+@lru_cache(2)
+def _stored(path: Path) -> Material:
+    shared: Material = joblib.load(path, mmap_mode="c")
+    return shared
+
+
+def _run_stored(path: Path, task: Task) -> dict[str, Any]:
+    return run_trial(_stored(path), task)
+
+
+class Processes:
+    def __init__(self, count: int, folder: Path) -> None:
+        self._count, self._folder = count, folder
+        # A pool for each process, so that one that dies takes no other trial with it.
+        self._pools: dict[Any, Pending] = {}
+
+    def slots(self) -> int:
+        return self._count
+
+    def submit(self, key: str, make: Callable[[], Material], task: Task) -> Pending:
+        if not (path := self._folder / key).exists():
+            joblib.dump(make(), path)
+        idle = next((pool for pool, last in self._pools.items() if last.done()), None)
+        if idle and isinstance(self._pools[idle].exception(), futures.BrokenExecutor):
+            del self._pools[idle]
+            idle = None
+        pool = idle or loky.ProcessPoolExecutor(1, initializer=_end_with_parent, env={"OMP_NUM_THREADS": "1"})
+        self._pools[pool] = pool.submit(_run_stored, path, task)
+        return self._pools[pool]
+
+    def finished(self, pending: Collection[Pending]) -> list[Pending]:
+        return list(futures.wait(pending, POLL_SECONDS, futures.FIRST_COMPLETED).done)
+
+    def is_loss(self, error: BaseException) -> bool:
+        return isinstance(error, futures.BrokenExecutor)
+
+    def close(self) -> None:
+        for pool in self._pools:
+            pool.shutdown(kill_workers=True)
+
+
+def _end_with_parent() -> None:
+    """A sweep that is killed must leave no worker behind."""
+
+    def watch(parent: psutil.Process) -> None:
+        parent.wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[psutil.Process(os.getppid())], daemon=True).start()
+
+
+class Cluster:
+    def __init__(self, address: str, note: Callable[[str], None]) -> None:
+        try:
+            import distributed
+        except ImportError as error:
+            raise UserError('--scheduler needs Dask: pip install ".[sweep]"') from error
+        try:
+            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UserError(f"there is no Dask scheduler at {address}: {error}") from error
+        self._dask, self._note, self._shared, self._workers = distributed, note, dict[str, Any](), set[str]()
+
+    def slots(self) -> int:
+        workers = set(self._client.nthreads())
+        for address in sorted(self._workers - workers):
+            self._note(f"the worker {address} was lost.")
+        self._workers = workers
+        if not workers:
+            try:
+                self._client.wait_for_workers(1, NO_WORKER_SECONDS)
+            except TimeoutError:
+                raise UserError(
+                    f"the cluster has had no worker for {NO_WORKER_SECONDS} s. Start one, and run this again."
+                ) from None
+        return len(workers) or self.slots()
+
+    def submit(self, key: str, make: Callable[[], Material], task: Task) -> Pending:
+        if key not in self._shared or self._shared[key].status != "finished":
+            self._shared[key] = self._client.scatter(make(), hash=False, direct=False)
+        return self._client.submit(run_trial, self._shared[key], task, pure=False)
+
+    def finished(self, pending: Collection[Pending]) -> list[Pending]:
+        with suppress(TimeoutError, futures.CancelledError):
+            self._dask.wait(list(pending), POLL_SECONDS, futures.FIRST_COMPLETED)
+        return [each for each in pending if each.done() and each.status != "lost"]
+
+    def is_loss(self, error: BaseException) -> bool:
+        return isinstance(error, self._dask.KilledWorker | futures.CancelledError)
+
+    def close(self) -> None:
+        self._client.close()
+
+
+@contextmanager
+def open_workers(scheduler: str | None, count: int | None, note: Callable[[str], None]) -> Iterator[Workers]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        workers = Cluster(scheduler, note) if scheduler else Processes(count or loky.cpu_count(), Path(scratch))
+        try:
+            yield workers
+        finally:
+            workers.close()
