@@ -21,7 +21,6 @@ from modelzoo.data.locations import is_simulated
 from modelzoo.data.samples import Samples
 from modelzoo.data.split import SPLITS
 from modelzoo.evaluation.scores import onnx_scores
-from modelzoo.field.fingerprints import save_fingerprints
 from modelzoo.firmware import build_firmware, check_target, write_artifacts
 from modelzoo.inputs import Inputs, fit_inputs
 from modelzoo.models.families import size_model
@@ -64,8 +63,7 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         data = prepare(config, reporter)
         windows, samples, classes = data.windows, data.samples, data.classes
         check_splits(windows, classes, samples.channels, config.testing.enable)
-        write_split(folder / "dataset", windows)
-        save_fingerprints(folder / "dataset", [*windows["train"].samples, *windows["val"].samples], config.features)
+        write_split(folder / "dataset", windows, samples)
         model = sized(classes=len(classes))
         results = _describe(config, model, classes, windows, samples) | {"audit": audit_data(data, config)}
         (folder / "dataset" / SPLIT_PICTURE).write_bytes(split_picture(data, Plotter(results["data"]["simulated"])))

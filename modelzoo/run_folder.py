@@ -9,12 +9,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from filelock import FileLock, Timeout
 
 from modelzoo.api import RESULTS_FORMAT, load_run
 from modelzoo.config.schema import Config
+from modelzoo.data import fingerprints
 from modelzoo.data.locations import is_local, is_simulated, short_name, without_secrets
+from modelzoo.data.samples import Samples
 from modelzoo.data.split import SPLITS
 from modelzoo.errors import UserError
 from modelzoo.report.page import write_report
@@ -122,11 +125,13 @@ def _refuse_if_taken(folder: Path) -> bool:
     )
 
 
-def write_split(folder: Path, windows: dict[str, Windows]) -> None:
-    """TI's lists, and the rows that each entry stands for."""
+def write_split(folder: Path, windows: dict[str, Windows], samples: Samples) -> None:
+    """TI's lists, the rows that each entry stands for, and the fingerprints of all that the model will meet."""
     (folder / "annotations").mkdir(parents=True)
     for name in SPLITS:
         lines = [segment.recording.name.rpartition("classes/")[2] + "\n" for segment in windows[name].segments]
         (folder / "annotations" / f"instances_{name}_list.txt").write_text("".join(lines), "utf-8", "replace")
     rows = {name: [[each.recording.name, each.start, each.stop] for each in windows[name].segments] for name in SPLITS}
     write_json(folder / "split.json", {"format": RESULTS_FORMAT} | rows)
+    met = [samples.fingerprints[each.recording] for name in ("train", "val") for each in windows[name].segments]
+    np.save(folder / fingerprints.FILE, np.unique(np.concatenate(met)))

@@ -1,5 +1,7 @@
 """Small datasets of noisy tones, for tests that plant something in them, and a reader of loose files."""
 
+import time
+
 import numpy as np
 import yaml
 from scipy.signal import lfilter
@@ -40,3 +42,10 @@ def read_files(*paths, keys=None, reporter=None, **spec):
     recordings = [Recording(path, path.name, "Normal") for path in paths]
     settings = Dataset(input_data_path=".", **keys or {})
     return list(load_samples(recordings, FeatureSpec(**spec), settings, reporter or Reporter(True)).of.values())
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

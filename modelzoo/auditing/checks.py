@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from modelzoo.auditing.findings import Finding, balance, confounds, duplicates, gaps, sensor_faults, shared_sections
+from modelzoo.auditing.findings import (
+    Finding,
+    balance,
+    confounds,
+    duplicates,
+    gaps,
+    sensor_faults,
+    shared_folders,
+    shared_sections,
+)
 from modelzoo.auditing.leakage import split_scores
 from modelzoo.auditing.near_copies import near_copies
 from modelzoo.config.schema import Config
@@ -16,7 +25,7 @@ from modelzoo.preparation import Prepared
 from modelzoo.report.plots import Plotter
 from modelzoo.windows import check_splits
 
-CHECKS = (duplicates, near_copies, confounds, shared_sections, balance, sensor_faults, gaps)
+CHECKS = (duplicates, near_copies, confounds, shared_folders, shared_sections, balance, sensor_faults, gaps)
 
 
 def audit_data(data: Prepared, config: Config) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The checks that look at recordings one by one, and at how the classes are spread."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from modelzoo.data.clock import SECONDS
@@ -76,6 +76,23 @@ def confounds(data: Prepared) -> Iterator[Finding]:
                 f"only {label} was recorded at {some_of(map(str, rates[label]))}, "
                 f"so a model can learn its recorder in its place.",
             )
+
+
+def shared_folders(data: Prepared) -> Iterator[Finding]:
+    """A class's subfolders often stand for machines or days."""
+    sides: dict[Hashable, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for name in ("train", "test"):
+        for each in (segment.recording for segment in data.windows[name].segments):
+            if not (each.group or each.anomalous):
+                sides[each.label, each.stratum][each.file.rpartition("/")[0]].add(name)
+    shared = [folder for found in sides.values() if len(found) > 1 for folder, names in found.items() if len(names) > 1]
+    if lookup := set(shared):
+        yield Finding(
+            "folders",
+            f"training and test share the subfolders {some_of(shared)}. If those are machines or days, name them with "
+            "{group} in dataset.path_pattern.",
+            [each.name for each in data.samples.of if each.file.rpartition("/")[0] in lookup],
+        )
 
 
 def sensor_faults(data: Prepared) -> Iterator[Finding]:

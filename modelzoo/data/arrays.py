@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from codegen.ir import Array
-from modelzoo.data.clock import Clock, counts_up, measured_clock
+from modelzoo.data.clock import CLOCK_NAME, Clock, counts_up, measured_clock
 from modelzoo.data.table import MOST_SAMPLES, ArrayTable, Table, array_table
 from modelzoo.data.text_table import read_bytes
 from modelzoo.errors import UserError
@@ -48,6 +48,7 @@ def read_mat(path: Path, name: str) -> Table:
         raise UserError(f"{name} is not a whole MATLAB file.") from error
     columns: dict[str, Array] = {}
     for variable, array in variables.items():
+        variable = "signal" if variable.lower() == path.stem.lower() else variable  # or no two files would agree
         if array.ndim == 1:
             columns[variable] = array
         elif array.ndim == 2:
@@ -56,7 +57,14 @@ def read_mat(path: Path, name: str) -> Table:
     if not columns:
         raise UserError(f"{name} holds no vector or matrix of real numbers.")
     rates = [float(each) for key, each in variables.items() if not each.ndim and RATE_NAME.fullmatch(key) and each > 0]
-    return array_table(name, list(columns), list(columns.values()), Clock(rates[0], rates[0]) if rates else None)
+    clocks = (
+        measured_clock(each.astype(float), key)
+        for key, each in columns.items()
+        if CLOCK_NAME.search(key) and counts_up(each)
+    )
+    return array_table(
+        name, list(columns), list(columns.values()), Clock(rates[0], rates[0]) if rates else next(clocks, None)
+    )
 
 
 def _numbers(struct: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Array]]:

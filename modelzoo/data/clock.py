@@ -11,7 +11,7 @@ SECONDS = "s"
 TOLERANCE = 1.03  # sensors' own oscillators differ by about this much
 LEAST_TICKS, LEAST_BURSTS = 20, 5
 GAP_FACTOR = 1.5  # times a step that 95% of the clock's steps stay within
-CLOCK_NAME = re.compile(r"time|^(t|ms|millis|micros|seconds)\b", re.IGNORECASE)
+CLOCK_NAME = re.compile(r"time|^(t|s|ms|us|millis|micros|secs?|seconds)\b", re.IGNORECASE)
 UNITS = {
     1: "s|secs?|seconds?",
     1e-3: "ms|millis(econds?)?",
@@ -42,6 +42,16 @@ class Clock:
     def agrees_with(self, other: "Clock") -> bool:
         return self.slowest <= TOLERANCE * other.fastest and other.slowest <= TOLERANCE * self.fastest
 
+    def contradicts(self, other: "Clock") -> bool:
+        """A column without a unit may be in any usual one, or may only count the rows."""
+        if self.unit == other.unit:
+            return not self.agrees_with(other)
+        if SECONDS not in (self.unit, other.unit):
+            return False
+        stated, bare = (self, other) if self.unit == SECONDS else (other, self)
+        scaled = (Clock(stated.slowest * size, stated.fastest * size) for size in UNITS)
+        return not any(map(bare.agrees_with, (Clock(1, 1), *scaled)))
+
     def __str__(self) -> str:
         rate = f"{self.rate:,.6g}" if self.steady else f"{self.slowest:,.4g} to {self.fastest:,.4g}"
         return f"{rate} Hz" if self.unit == SECONDS else f"{rate} rows for each 1 of {self.unit}"
@@ -63,7 +73,8 @@ def measured_clock(times: Array, name: str) -> Clock | None:
     if np.count_nonzero(steps > 0) < max(LEAST_TICKS, 8 * int(np.sum(steps < 0))):
         return None
     tick = np.quantile(steps[steps > 0], 0.95)
-    gaps = steps > GAP_FACTOR * tick
+    is_coarse = tick <= 1.01 * (seconds or 1) and (times == np.rint(times)).all()  # rounding alone may double a step
+    gaps = steps > (GAP_FACTOR + is_coarse) * tick
     unbroken = steps[(steps >= 0) & ~gaps]
     every = np.append(steps[steps >= 0], np.median(steps[gaps])) if gaps.sum() >= LEAST_BURSTS else unbroken
     doubt = tick * (np.ptp(unbroken) > tick / 100)  # a coarse clock may be a tick out

@@ -66,7 +66,14 @@ def _find_start(lines: list[str], separator: str, numeric: list[bool]) -> tuple[
         cells = split_cells(line.removeprefix("#") if is_comment(line) else line, separator)
         numbers = sum(is_numeral(cells[column]) for column in columns) if len(cells) > columns[-1] else 0
         # A damaged row is data too: it must be reported, not taken for a title.
-        if 2 * numbers >= len(columns) and not is_comment(line):
+        begins_late = (
+            numbers
+            and above
+            and all(above[-1])
+            and len(above[-1]) == len(cells)
+            and numbers == sum(bool(cells[at]) for at in columns)
+        )
+        if (2 * numbers >= len(columns) or begins_late) and not is_comment(line):
             break
         if any(cells):
             above.append(cells)

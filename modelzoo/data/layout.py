@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -126,13 +126,14 @@ def find_entries(
         return [entry for name in readable for entry in table_entries(root, Entry(name, ""), settings)]
     in_classes = any(match_path(TI_PATTERN, name) for name in names)
     patterns = settings.path_pattern or (TI_PATTERN if in_classes else FOLDER_PATTERN)
+    tested = _in_test_folders(readable)
     entries, left_out, described = [], [], bool(settings.path_pattern) or in_classes
     for name in candidates:
         fields = match_path(patterns, name)
         if name in readable and fields is not None:
             label, group = fields.pop("label", ""), fields.pop("group", None)
-            entries.append(Entry(name, label, group, tuple(fields.values())))
-        elif name in readable or (fields is not None and described):
+            entries.append(Entry(name, label, group, tuple(fields.values()), name in tested))
+        elif name in readable or fields is not None:
             left_out.append(name)
     if one_class_level and not described:
         _refuse_nested_classes(entries)
@@ -141,6 +142,14 @@ def find_entries(
     if settings.label_column or settings.group_column:
         return [part for entry in entries for part in table_entries(root, entry, settings)]
     return entries
+
+
+def _in_test_folders(names: Collection[str]) -> set[str]:
+    """Only beside training folders is one named test a part of the split."""
+    trained, tested = (
+        {name for name in names if re.search(rf"(?i)(^|/){side}(ing)?/", name)} for side in ("train", "test")
+    )
+    return tested - trained if trained else set()
 
 
 def _refuse_nested_classes(entries: list[Entry]) -> None:

@@ -21,6 +21,7 @@ from modelzoo.reporter import Reporter
 
 LABELS_CSV, EDGE_IMPULSE_LABELS = "labels.csv", "info.labels"
 PATH_COLUMNS = ("path", "file", "filename", "file_name", "filepath", "file_path")
+SPLIT_COLUMNS = ("split", "set", "subset")
 LABEL_COLUMNS, GROUP_COLUMNS = ("label", "class"), ("group", "machine", "machine_id", "device_id")
 
 
@@ -43,6 +44,7 @@ def is_manifest(name: str) -> bool:
 def listed_entries(root: Path, names: list[str], settings: Dataset, reporter: Reporter) -> dict[str, Entry]:
     """By file. A list only ever picks among `names`, so it cannot reach outside the dataset."""
     known, entries = {name.lower(): name for name in names} | {name: name for name in names}, dict[str, Entry]()
+    spellings: dict[tuple[str, str], tuple[str, ...]] = {}
     for manifest in filter(is_manifest, names):
         path = root / manifest
         is_csv = path.name.lower() == LABELS_CSV
@@ -55,8 +57,12 @@ def listed_entries(root: Path, names: list[str], settings: Dataset, reporter: Re
                 raise UserError(f"{place}: there is no file {entry.file}. Remove the row, or mend its path.")
             if not entry.label:
                 raise UserError(f"{place}: {entry.file} has no single label. Give it one, or remove it from the list.")
-            if entries.setdefault(file, replace(entry, file=file)).label != entry.label:
-                raise UserError(f"{place}: {file} is listed as {entries[file].label} and as {entry.label}. Keep one.")
+            first = entries.setdefault(file, replace(entry, file=file))
+            if spellings.setdefault((manifest, file), parts) != parts:
+                raise UserError(f"{place}: {entry.file} and an earlier row both lead to {file}. Mend the path.")
+            for ours, theirs in ((first.label, entry.label), (first.group, entry.group)):
+                if ours != theirs:
+                    raise UserError(f"{place}: {file} is listed as {ours} and as {theirs}. Keep one.")
     mapped = any(entry.label in settings.labels for entry in entries.values())
     return entries if mapped else _named_by_folders(entries)
 
@@ -106,14 +112,16 @@ def _csv_rows(path: Path, name: str, settings: Dataset, reporter: Reporter) -> I
     file = next(at for at, each in enumerate(header) if each in PATH_COLUMNS)
     label = column("label_column", settings.label_column, LABEL_COLUMNS, required=True) or 0
     group = column("group_column", settings.group_column, GROUP_COLUMNS, required=False)
+    split = column("", None, SPLIT_COLUMNS, required=False)
     for number, line in enumerate(lines[start:], start + 1):
         cells = [*split_cells(line, separator), *[""] * len(header)]
         if any(cells) and not is_comment(line):
+            entry = Entry(
+                cells[file], unicodedata.normalize("NFKC", cells[label]), None if group is None else cells[group]
+            )
             yield (
                 f"{name}, line {number}",
-                Entry(
-                    cells[file], unicodedata.normalize("NFKC", cells[label]), None if group is None else cells[group]
-                ),
+                replace(entry, held_out=split is not None and cells[split].lower().startswith("test")),
             )
 
 

@@ -31,13 +31,19 @@ def at_rate(rows: Array, name: str, clock: Clock | None, rate: float, first: Clo
             f"{name} is audio at {clock}, but the run has no rate to bring it to. Train with {RATE_KEY} set to that "
             "of the device's microphone."
         )
+
+    def as_used(each: Clock) -> Clock:
+        return Clock(rate, rate) if each.unit == SECONDS and rate != UNKNOWN_RATE else each
+
+    if first and as_used(clock).contradicts(as_used(first)):
+        remedy = (
+            "" if clock.unit == first.unit == SECONDS else ", and give each file's own rate in dataset.sampling_rates"
+        )
+        raise UserError(
+            f"{name} is sampled at {clock}, but {first_name} at {first}. To bring them to one rate, set "
+            f"{RATE_KEY}{remedy}."
+        )
     if rate == UNKNOWN_RATE or clock.unit != SECONDS:
-        if first and first.unit == clock.unit and not clock.agrees_with(first):
-            remedy = "" if clock.unit == SECONDS else ", and give each file's own rate in dataset.sampling_rates"
-            raise UserError(
-                f"{name} is sampled at {clock}, but {first_name} at {first}. To bring them to one rate, set "
-                f"{RATE_KEY}{remedy}."
-            )
         return rows
     if clock.rate == rate or (not is_audio and clock.agrees_with(Clock(rate, rate))):
         return rows

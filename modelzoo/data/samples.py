@@ -15,6 +15,7 @@ from modelzoo.cache import cached_folder, code_key, content_key, file_key
 from modelzoo.config.schema import Dataset
 from modelzoo.data.clock import Clock
 from modelzoo.data.columns import Channels, choose_channels
+from modelzoo.data.fingerprints import FILE, fingerprints_of
 from modelzoo.data.formats import AUDIO_SUFFIXES, read_table, suffix_of
 from modelzoo.data.layout import Recording, find_recordings
 from modelzoo.data.manifests import GROUP_COLUMNS, LABEL_COLUMNS
@@ -34,6 +35,7 @@ class Samples:
     of: dict[Recording, Array]  # (rows, channels)
     digests: dict[Recording, str]  # of those numbers, whatever the file's form
     clocks: dict[Recording, Clock | None]  # before resampling
+    fingerprints: dict[Recording, Array]
 
 
 def load_dataset(settings: Dataset, spec: FeatureSpec, classifies: bool, reporter: Reporter) -> Samples:
@@ -60,7 +62,7 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, settings: Datas
     key = content_key(contents, spec.variables, spec.sampling_rate, reading, code_key())
     folder = cached_folder("samples", key, lambda to: _store(recordings, spec, settings, to, reporter))
     facts = json.loads((folder / "facts.json").read_text())
-    lengths, digests, clocks, resampled = zip(*facts["recordings"], strict=True)
+    lengths, digests, clocks, resampled, marks = zip(*facts["recordings"], strict=True)
     tables = [
         each.name
         for each, changed in zip(recordings, resampled, strict=True)
@@ -79,6 +81,7 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, settings: Datas
         dict(zip(recordings, np.split(rows, np.cumsum(lengths)[:-1]), strict=True)),
         dict(zip(recordings, digests, strict=True)),
         {each: clock and Clock(**clock) for each, clock in zip(recordings, clocks, strict=True)},
+        dict(zip(recordings, np.split(np.load(folder / FILE), np.cumsum(marks)[:-1]), strict=True)),
     )
 
 
@@ -88,7 +91,7 @@ def _digest(array: Array) -> str:
 
 def _store(recordings: list[Recording], spec: FeatureSpec, settings: Dataset, folder: Path, reporter: Reporter) -> None:
     facts: dict[str, Any] = {"recordings": []}
-    columns = None
+    columns, marks = None, []
     with reporter.progress("Reading recordings", len(recordings)) as advance, (folder / "samples").open("wb") as out:
         for (path, file), parts in groupby(recordings, lambda each: (each.path, each.file)):
             table = read_table(path, file, spec.variables, settings.decimal)
@@ -106,9 +109,13 @@ def _store(recordings: list[Recording], spec: FeatureSpec, settings: Dataset, fo
                 if clock and not columns.clock:
                     columns = replace(columns, clock=clock, clock_file=file)
                 out.write(np.ascontiguousarray(values).data)
-                facts["recordings"].append([len(values), _digest(values), clock and asdict(clock), values is not raw])
+                marks.append(fingerprints_of(raw, clock))
+                facts["recordings"].append(
+                    [len(values), _digest(values), clock and asdict(clock), values is not raw, len(marks[-1])]
+                )
                 advance(advance=1)
     assert columns
+    np.save(folder / FILE, np.concatenate(marks))
     (folder / "facts.json").write_text(json.dumps(facts | {"columns": asdict(columns)}))
 
 

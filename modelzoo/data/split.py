@@ -105,7 +105,8 @@ def _dealing_order(
     strata: dict[tuple[str, ...], list[list[Recording]]] = defaultdict(list)
     for unit in members_of.values():
         # Groups that hold a rarer class are shared out among themselves.
-        strata[*unit[0].stratum, *sorted({each.label for each in unit} - {unit[0].label})].append(unit)
+        labels = sorted({each.label for each in unit})
+        strata[*dict.fromkeys((*labels * (len(labels) > 1), *unit[0].stratum))].append(unit)
     if settings.split_order == "name":
         return strata
     rng = np.random.default_rng(settings.split_seed)

@@ -25,7 +25,7 @@ class Table:
         raise NotImplementedError
 
     def texts(self, column: int) -> list[str]:
-        return [f"{value:g}" for value in self.values([column])[:, 0]]
+        return [f"{value:.15g}" for value in self.values([column])[:, 0]]
 
     def clock(self, rows: Array | slice) -> Clock | None:
         """What the file says of the rate of these rows."""

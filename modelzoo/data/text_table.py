@@ -40,7 +40,7 @@ class TextTable(Table):
         if regular and self._decimal_mark(row[column] for row in self.dialect.sample for column in wanted) == ".":
             with suppress(ValueError):
                 values = np.loadtxt(body, delimiter=separator, usecols=wanted, ndmin=2, comments=None)
-                if np.isfinite(values).all():
+                if np.isfinite(values).all() and len(body) - len(values) <= LONGEST_GAP:
                     return values
         return self._values_by_row(chosen)
 
@@ -65,7 +65,7 @@ class TextTable(Table):
             alone = replace(self, names=header and [header[column]], columns=[column])
             with suppress(UserError):  # a damaged time column spoils no channel
                 times = alone.values([0])[:, 0] if numeric[column] else np.array(alone.texts(0))
-                if not numeric[column] or counts_up(times):
+                if not numeric[column] or header or counts_up(times):
                     return times, alone.describe(0)
         return None, ""
 
@@ -74,7 +74,7 @@ class TextTable(Table):
         rows, width, gap = {}, len(self.dialect.numeric), 0
         for number, line in enumerate(self.lines[self.dialect.first_row :], self.dialect.first_row + 1):
             cells = split_cells(line, self.dialect.separator)
-            gap += len(cells) > 1 and not any(cells)
+            gap += (len(cells) > 1 or width == 1) and not any(cells)
             if any(cells) and not is_comment(line):
                 if gap > LONGEST_GAP:
                     raise UserError(

@@ -15,11 +15,12 @@ from codegen.ir import Array
 from modelzoo.api import RESULTS_FORMAT, Run
 from modelzoo.config.schema import Dataset
 from modelzoo.data.columns import Channels
+from modelzoo.data.fingerprints import FILE, is_known
+from modelzoo.data.formats import read_table
 from modelzoo.data.layout import ANOMALY, NORMAL, dataset_files, find_entries
 from modelzoo.data.manifests import Entry
 from modelzoo.errors import UserError, some_of
 from modelzoo.evaluation.scores import probabilities
-from modelzoo.field.fingerprints import FILE, is_known
 from modelzoo.prediction import decide, run_dataset, stream_recording
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import run_detector
@@ -101,13 +102,15 @@ def _scores(run: Run, detector: Detector, root: Path, clips: list[Entry], report
     ):
         host = host_detector(detector, Path(scratch))
         for clip in clips:
-            rows = channels.read(root / clip.file, clip.file, detector.spec, settings)
-            rows = rows if clip.rows is None else rows[clip.rows]
+            table = read_table(root / clip.file, clip.file, detector.spec.variables, settings.decimal)
+            part = slice(None) if clip.rows is None else clip.rows
+            raw = channels.values(table)[part]
+            rows, _ = channels.at_rate(raw, table, part, detector.spec, settings)
             results = stream_recording(host, detector, rows, clip.file)
             _, index, score, *_ = decide(results, detector)
             scores.append(probabilities(results, detector).mean(axis=0) if detector.classes else [-score, score])
             decided.append(index)
-            known += [clip.file] * is_known(rows, fingerprints)
+            known += [clip.file] * is_known(raw, fingerprints)
             advance(advance=1)
     if known:
         raise UserError(

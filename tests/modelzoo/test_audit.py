@@ -46,6 +46,7 @@ def test_each_planted_fault_is_found_in_its_own_file(clean):
     for name, values in planted.items():
         save(clean / "good" / f"{name}.csv", values)
     save(clean / "good" / "gaps.csv", hum(rng, 50), np.arange(2000) + 3 * (np.arange(2000) >= 700))
+    save(clean / "good" / "rounded.csv", hum(rng, 50), np.round(np.arange(2000) * 1.02))
     save(clean / "good" / "spike.csv", hum(rng, 50) + 9000 * (np.arange(2000) == 9))
     save(clean / "good" / "coarse.csv", np.round(hum(rng, 50) / 200))
     found, _ = findings(tone_config(clean.parent))

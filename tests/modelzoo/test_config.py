@@ -4,9 +4,10 @@ import pytest
 
 from modelzoo import UserError
 from modelzoo.catalogue import example_folders
-from modelzoo.config.loading import load_config, parse_override
+from modelzoo.config.loading import load_config, parse_override, read_sections
 from modelzoo.models.families import size_model
 from modelzoo.reporter import Reporter
+from modelzoo.search.plan import make_plan
 
 FEATURES = "data_processing_feature_extraction"
 
@@ -18,7 +19,8 @@ def load(path, *settings):
 
 @pytest.mark.parametrize("path", [path for folder in example_folders().values() for path in folder.glob("*.yaml")])
 def test_the_examples_load(path):
-    config, _ = load(path)
+    sections = read_sections(path, {})
+    config = make_plan(sections, path, Reporter(quiet=True)).first if "sweep" in sections else load(path)[0]
     model = size_model(config.training.model_name, config.training.model_parameters, config.features, classes=4)
     assert 2_000 < model.parameters < 250_000
 

@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -16,20 +15,13 @@ from sklearn.metrics import roc_auc_score
 import modelzoo
 from modelzoo.field.recording import record_clips
 from modelzoo.reporter import Reporter
-from tests.recordings import hum, save, tone_config
+from tests.recordings import hum, save, tone_config, wait_for
 
 
 def command(*arguments, **options):
     return subprocess.Popen(
         [sys.executable, "-m", "modelzoo", *arguments], stdout=subprocess.PIPE, text=True, **options
     )
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.fixture
@@ -137,3 +129,15 @@ def test_fieldeval_refuses_an_excerpt_of_the_training_data_or_a_single_class(run
     shutil.rmtree(field / "Good")
     with pytest.raises(modelzoo.UserError, match="at least two classes"):
         modelzoo.field_eval(runs[0], field, quiet=True)
+
+
+def test_fieldeval_knows_an_excerpt_of_a_sound_that_was_resampled(tmp_path):
+    rng = np.random.default_rng(0)
+    for label, n in ((label, n) for label in ("good", "worn") for n in range(5)):
+        sound = rng.normal(0, 0.1, 30_000)
+        for folder, rows in (("data", slice(None)), ("field", slice(1234, 9999))):
+            (tmp_path / folder / label).mkdir(parents=True, exist_ok=True)
+            soundfile.write(tmp_path / folder / label / f"{n}.wav", sound[rows], 11025)
+    run = modelzoo.run(tone_config(tmp_path), tmp_path / "run", quiet=True)
+    with pytest.raises(modelzoo.UserError, match="8 field clips are in the training"):
+        modelzoo.field_eval(run.folder, tmp_path / "field", quiet=True)

@@ -112,7 +112,7 @@ def test_rows_that_were_stamped_in_bursts_are_not_resampled(tmp_path):
     [
         ("a.mat", b"not one" * 40, "not a whole MATLAB file"),
         ("a.json", b'{"payload": {"interval_ms": 1}}', "not a whole Edge Impulse sample"),
-        ("a.csv.gz", gzip.compress(b"1\n2\n" * 99)[:-9], "not a whole gzip file"),
+        ("a.csv.gz", gzip.compress(b"1\n2\n" * 99, mtime=0)[:-9], "not a whole gzip file"),
     ],
 )
 def test_damaged_files_are_named(name, content, message, tmp_path):
@@ -158,6 +158,7 @@ def test_a_list_gives_labels_and_groups(clips, text):
         ("../x.csv,a", "there is no file ../x.csv"),
         ("loud/2.csv,", "has no single label"),
         ("loud/1.csv,b", "as a and as b"),
+        ("day2/loud/1.csv,a", "both lead to loud/1.csv"),
     ],
 )
 def test_a_bad_row_of_a_list_is_named(clips, row, message):
@@ -220,3 +221,31 @@ def test_real_matlab_files():
     assert len(found) == 10
     for each, samples in found.items():
         np.testing.assert_array_equal(samples, next(v for k, v in loadmat(each.path).items() if k.endswith("DE_time")))
+
+
+def test_rates_are_found_under_every_spelling_of_time(tmp_path):
+    slow, times = tone(tmp_path / "a.csv", 100), np.arange(500) / 250
+    savemat(tmp_path / "b.mat", {"time": times, "x": np.sin(times)})
+    restarting = tone(tmp_path / "c.csv", 250, times=np.r_[times, times])
+    for other in (
+        tmp_path / "b.mat",
+        restarting,
+        tone(tmp_path / "d.csv", 250, "sec,x"),
+        tone(tmp_path / "e.csv", 250, "time,x"),
+    ):
+        with pytest.raises(UserError, match=f"{other.name} is sampled at 250"):
+            read(slow, other)
+    assert len(read(slow, tone(tmp_path / "f.csv", 100, "time,x", 1000))[1]) == 200
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y,z\n" + "0.1,,\n" * 9 + "1,2,3\n3,1,2\n" * 40, "line 2: y is empty"),
+        ("x\n" + "1\n3\n" * 40 + "\n" * 20 + "2\n", "the 20 rows before it are empty"),
+    ],
+)
+def test_missing_samples_are_never_passed_over(text, message, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read(tmp_path / "a.csv", variables=text.split()[0].split(","))

@@ -171,3 +171,15 @@ def test_no_way_of_splitting_shares_a_sample_a_group_or_a_section(seed, tmp_path
     assert train and (train | val | test == set(recordings)) != any(
         "are not used" in each for each in reporter.warnings
     )
+
+
+def test_a_test_folder_stays_the_test(tmp_path):
+    files = [f"{side}/{label}/{n}.csv" for side in ("Train", "test") for label in "ab" for n in range(6)]
+    splits = split(tmp_path, files, classifies=True, path_pattern="{label}/*")
+    assert names(splits, "test") == [name for name in files if name.startswith("test")] and len(splits["val"]) == 4
+
+
+def test_the_order_of_a_groups_classes_does_not_part_it_from_the_others(tmp_path):
+    files = [f"m{n}/{(n + at) % 2}/{label}/x.csv" for n in range(5) for at, label in enumerate("ab")]
+    splits = split(tmp_path, files, classifies=True, path_pattern="{group}/*/{label}/*", split_factor=[0.6, 0.2])
+    assert [len(splits[name]) for name in SPLITS] == [6, 2, 2]

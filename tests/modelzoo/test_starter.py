@@ -1,8 +1,11 @@
 """`init --data` writes a config that runs."""
 
+import itertools
+
 import numpy as np
 import pytest
 import soundfile
+import yaml
 
 import modelzoo
 from tests.machines import SHARED, needs_shared
@@ -62,3 +65,41 @@ def test_a_real_edge_impulse_export_keeps_its_test_set(tmp_path):
     results = run_starter(SHARED / "data" / "odd_formats" / "edge_impulse_export.zip", tmp_path)
     assert {each["name"].split("/")[0] for each in results["recordings"]} == {"testing"}
     assert results["metrics"]["deployed"]["accuracy"] > 0.8
+
+
+def written(folder):
+    return yaml.safe_load(modelzoo.init(folder / "project", data=folder / "data", quiet=True)[0].read_text())
+
+
+@pytest.mark.parametrize(
+    ("suffix", "columns", "expected"), [("npy", "sss", 3), ("npy", "tss", [0, 1]), ("csv", "tscs", [1, 3])]
+)
+def test_channels_without_names(suffix, columns, expected, tmp_path):
+    rng = np.random.default_rng(0)
+    for label, n in itertools.product("ab", range(3)):
+        table = np.transpose([{"t": np.arange(2000), "c": np.ones(2000), "s": hum(rng, 50)}[each] for each in columns])
+        (path := tmp_path / "data" / label / f"{n}.{suffix}").parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, table) if suffix == "npy" else np.savetxt(path, table, delimiter=",")
+    assert written(tmp_path)["data_processing_feature_extraction"]["variables"] == expected
+
+
+def test_a_label_column_wins_over_folders_which_become_groups(tmp_path):
+    for day in range(3):
+        rows = (
+            f"{x},{'good' if at < 1000 else 'worn'},{at // 1000}"
+            for at, x in enumerate(hum(np.random.default_rng(day), 50))
+        )
+        (path := tmp_path / "data" / f"day{day}" / "log.csv").parent.mkdir(parents=True)
+        path.write_text("\n".join(["x,Label,code", *rows]))
+    config = written(tmp_path)
+    assert (config["dataset"]["label_column"], config["dataset"]["path_pattern"]) == ("Label", "{group}/*")
+    assert config["data_processing_feature_extraction"]["variables"] == ["x"]
+
+
+def test_too_few_machines_to_hold_out_are_named_by_the_audit(tmp_path):
+    rng = np.random.default_rng(0)
+    for label, machine, n in itertools.product(("good", "worn"), ("m1", "m2"), range(5)):
+        save(tmp_path / "data" / label / machine / f"{n}.csv", hum(rng, 50))
+    assert written(tmp_path)["dataset"]["path_pattern"] == "{label}/*/*"
+    assert '"{label}/{group}/*"' in (config := tmp_path / "project" / "config.yaml").read_text()
+    assert [each["check"] for each in modelzoo.audit(config, quiet=True)["findings"]] == ["folders"]

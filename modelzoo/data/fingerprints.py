@@ -1,15 +1,12 @@
-"""Hashes of short stretches of the training samples, by which a copy or an excerpt of them is known again."""
-
-from collections.abc import Iterable
-from pathlib import Path
+"""Hashes of short stretches of a recording before resampling, by which a copy or an excerpt is known again."""
 
 import numpy as np
 
 from codegen.ir import Array
-from feature_extraction.spec import FeatureSpec
+from modelzoo.data.clock import SECONDS, Clock
 
 FILE = "fingerprints.npy"
-STRETCH = 32  # rows
+STRETCH, SECONDS_APART = 32, 0.2
 LEAST_VALUES = 8  # a flatter stretch may occur anywhere
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -23,13 +20,11 @@ def _hashes(rows: Array, step: int) -> tuple[Array, Array]:
     return hashes, stretches
 
 
-def save_fingerprints(folder: Path, recordings: Iterable[Array], spec: FeatureSpec) -> None:
-    """An excerpt that is a window long, or 64 rows if that is more, holds one of the stretches."""
-    kept = []
-    for rows in recordings:
-        hashes, stretches = _hashes(rows, max(STRETCH, spec.rows_for(1) - STRETCH))
-        kept.append(hashes[np.count_nonzero(np.diff(np.sort(stretches), axis=2), axis=2).sum(axis=1) >= LEAST_VALUES])
-    np.save(folder / FILE, np.unique(np.concatenate(kept)))
+def fingerprints_of(rows: Array, clock: Clock | None) -> Array:
+    """An excerpt holds one of the stretches if it has 64 rows and, where the rate is known, 0.4 s."""
+    step = int(clock.slowest * SECONDS_APART) if clock and clock.unit == SECONDS else 0
+    hashes, stretches = _hashes(rows, max(STRETCH, step))
+    return np.asarray(hashes[np.count_nonzero(np.diff(np.sort(stretches), axis=2), axis=2).sum(axis=1) >= LEAST_VALUES])
 
 
 def is_known(rows: Array, fingerprints: Array) -> bool:
