@@ -61,6 +61,7 @@ def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> 
         write_json(folder / STATUS, INCOMPLETE)
         settings = config.model_dump(mode="json", by_alias=True)
         settings["dataset"]["input_data_path"] = without_secrets(config.dataset.input_data_path)
+        settings["common"]["projects_path"] = str(config.common.projects_path.resolve())
         (folder / "run.yaml").write_text(
             yaml.safe_dump(settings, sort_keys=False, allow_unicode=True), encoding="utf-8"
         )

@@ -120,7 +120,7 @@ class Cluster:
         return self._client.submit(run_trial, self._shared[key], task, pure=False)
 
     def finished(self, pending: Collection[Pending]) -> list[Pending]:
-        with suppress(TimeoutError, futures.CancelledError):
+        with self._client.as_current(), suppress(TimeoutError, futures.CancelledError):
             self._dask.wait(list(pending), POLL_SECONDS, futures.FIRST_COMPLETED)
         return [each for each in pending if each.done() and each.status != "lost"]
 
