@@ -9,14 +9,17 @@ import sqlite3
 import tempfile
 import time
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
+import yaml
 from tables import header, row
 
 import modelzoo
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "uav_propeller"
 BOARD = "stm32f103c"
+SPACE = yaml.safe_load((EXAMPLES / "sweep.yaml").read_text())["sweep"]["space"]
 
 
 def main():
@@ -25,10 +28,11 @@ def main():
     settings = {"dataset.input_data_path": parser.parse_args().data, "common.target_device": BOARD}
     with tempfile.TemporaryDirectory() as name:
         header("Workers", "Trials", "Trials a minute", "Whole command s")
-        for workers in (1, 2):
-            os.environ["MODELZOO_CACHE"] = f"{name}/cache{workers}"
+        for seeds, workers in product(([1, 2], [42]), (1, 2)):
+            os.environ["MODELZOO_CACHE"] = (folder := f"{name}/{len(seeds)}-{workers}") + "-cache"
+            keys = settings | {"sweep.space": SPACE | {"training.seed": seeds}}
             started = time.perf_counter()
-            sweep = modelzoo.sweep(EXAMPLES / "sweep.yaml", f"{name}/{workers}", settings, workers=workers, quiet=True)
+            sweep = modelzoo.sweep(EXAMPLES / "sweep.yaml", folder, keys, workers=workers, quiet=True)
             whole = time.perf_counter() - started
             with closing(sqlite3.connect(sweep.folder / "study.sqlite")) as study:
                 (seconds,) = study.execute("SELECT seconds FROM study").fetchone()

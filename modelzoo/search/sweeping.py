@@ -43,7 +43,7 @@ def run_sweep(
         if ended := sum(each.ended for each in study.trials):
             reporter.say(f"{ended:,} trials have already ended in {folder}, and are not repeated.")
         if best is None:  # once the test is scored, nothing more may be tried
-            with open_workers(scheduler, count, study.note) as workers:
+            with open_workers(scheduler, count, plan.trials, study.note) as workers:
                 run_trials(plan, study, workers, reporter)
         winner = choose(study.trials, plan.settings.tolerance)
         rows, boards = trial_rows(plan, study.trials, winner), board_rows(plan, study.trials)

@@ -1,5 +1,6 @@
 """Where trials run: in processes on this computer, or on a Dask cluster."""
 
+import importlib
 import os
 import tempfile
 import threading
@@ -51,7 +52,7 @@ class Processes:
     def __init__(self, count: int, folder: Path) -> None:
         self._count, self._folder = count, folder
         # A pool for each process, so that one that dies takes no other trial with it.
-        self._pools: dict[Any, Pending] = {}
+        self._pools: dict[Any, Pending | None] = {_new_pool(): None for _ in range(count)}
 
     def slots(self) -> int:
         return self._count
@@ -59,12 +60,12 @@ class Processes:
     def submit(self, key: str, make: Callable[[], Material], task: Task) -> Pending:
         if not (path := self._folder / key).exists():
             joblib.dump(make(), path)
-        idle = next((pool for pool, last in self._pools.items() if last.done()), None)
-        if idle and isinstance(self._pools[idle].exception(), futures.BrokenExecutor):
-            del self._pools[idle]
-            idle = None
-        pool = idle or loky.ProcessPoolExecutor(1, initializer=_end_with_parent, env={"OMP_NUM_THREADS": "1"})
-        self._pools[pool] = pool.submit(_run_stored, path, task)
+        pool = next(each for each, last in self._pools.items() if last is None or last.done())
+        try:
+            self._pools[pool] = pool.submit(_run_stored, path, task)
+        except futures.BrokenExecutor:
+            del self._pools[pool]
+            self._pools[pool] = (pool := _new_pool()).submit(_run_stored, path, task)
         return self._pools[pool]
 
     def finished(self, pending: Collection[Pending]) -> list[Pending]:
@@ -76,6 +77,16 @@ class Processes:
     def close(self) -> None:
         for pool in self._pools:
             pool.shutdown(kill_workers=True)
+
+
+def _load_training() -> None:
+    importlib.import_module("modelzoo.training.stages")
+
+
+def _new_pool() -> Any:
+    pool = loky.ProcessPoolExecutor(1, initializer=_end_with_parent, env={"OMP_NUM_THREADS": "1"})
+    pool.submit(_load_training)  # while the first features are computed
+    return pool
 
 
 def _end_with_parent() -> None:
@@ -132,9 +143,13 @@ class Cluster:
 
 
 @contextmanager
-def open_workers(scheduler: str | None, count: int | None, note: Callable[[str], None]) -> Iterator[Workers]:
+def open_workers(
+    scheduler: str | None, count: int | None, trials: int, note: Callable[[str], None]
+) -> Iterator[Workers]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        workers = Cluster(scheduler, note) if scheduler else Processes(count or loky.cpu_count(), Path(scratch))
+        workers = (
+            Cluster(scheduler, note) if scheduler else Processes(min(count or loky.cpu_count(), trials), Path(scratch))
+        )
         try:
             yield workers
         finally:
