@@ -1,10 +1,10 @@
 """Finds held-out recordings that are training ones again: louder, noisier, shifted or saved another way."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
-from scipy.signal.windows import tukey
 from sklearn.neighbors import NearestNeighbors
 
 from codegen.ir import Array
@@ -46,12 +46,16 @@ def near_copies(data: Prepared) -> Iterator[Finding]:
         )
 
 
+@lru_cache(16)
+def _taper(count: int) -> Array:
+    return np.asarray(np.sin(np.pi * np.minimum(5 * np.bartlett(count), 1) / 2) ** 2)
+
+
 def same_signal(first: Array, second: Array) -> bool:
     """The phase transform weighs all frequencies alike: a machine's tones repeat, but its noise does not."""
     size, channel = fft.next_fast_len(len(first) + len(second), real=True), np.ptp(first, axis=0).argmax()
-    spectra = [
-        fft.rfft((each - each.mean()) * tukey(len(each), 0.2), size) for each in (first[:, channel], second[:, channel])
-    ]
+    signals = (each[:, channel] - each[:, channel].mean() for each in (first, second))
+    spectra = [fft.rfft((each * _taper(len(each)) / (np.ptp(each) or 1)).astype(np.float32), size) for each in signals]
     cross = spectra[0] * spectra[1].conj()
     if not (strongest := (level := np.abs(cross)).max()):
         return False

@@ -7,6 +7,7 @@ from modelzoo.data.clock import SECONDS, Clock
 
 FILE = "fingerprints.npy"
 STRETCH, SECONDS_APART = 32, 0.2
+AT_ONCE = 4096
 LEAST_VALUES = 8  # a flatter stretch may occur anywhere
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -14,10 +15,12 @@ MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 def _hashes(rows: Array, step: int) -> tuple[Array, Array]:
     """Of the stretch at every step-th row, and those stretches."""
     stretches = np.lib.stride_tricks.sliding_window_view(rows, min(STRETCH, len(rows)), axis=0)[::step]
-    hashes = np.zeros(len(stretches), np.uint64)
-    for channel, row in np.ndindex(stretches.shape[1:]):
-        hashes = (hashes + (stretches[:, channel, row] + 0.0).astype(np.float32).view(np.uint32)) * MULTIPLIER
-    return hashes, stretches
+    weights = np.full(stretches[0].size, MULTIPLIER).cumprod()
+    parts = (
+        stretches[at : at + AT_ONCE].astype(np.float32, order="C") + np.float32(0)
+        for at in range(0, len(stretches), AT_ONCE)
+    )
+    return np.concatenate([each.view(np.uint32).reshape(len(each), -1) @ weights for each in parts]), stretches
 
 
 def fingerprints_of(rows: Array, clock: Clock | None) -> Array:

@@ -61,6 +61,8 @@ class TextTable(Table):
         """The time column and its name. Numbers are preferred to dates, which are often coarse."""
         header, numeric = self.dialect.header, self.dialect.numeric
         candidates = [at for at, name in enumerate(header) if CLOCK_NAME.search(name)] if header else [0]
+        if not header and (np.diff([to_number(row[0], ".") for row in self.dialect.sample]) < 0).sum() > 2:
+            return None, ""  # plainly a signal, and not worth reading twice
         for column in sorted(candidates, key=lambda at: not numeric[at]):
             alone = replace(self, names=header and [header[column]], columns=[column])
             with suppress(UserError):  # a damaged time column spoils no channel
