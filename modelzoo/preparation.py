@@ -7,7 +7,7 @@ from modelzoo.data.layout import class_names
 from modelzoo.data.profiles import Profiles, profile_recordings
 from modelzoo.data.samples import Samples, load_dataset
 from modelzoo.data.sections import Sections, find_sections
-from modelzoo.data.split import Segment, split_recordings, whole_units
+from modelzoo.data.split import SPLITS, Segment, split_recordings, whole_units
 from modelzoo.errors import some_of
 from modelzoo.reporter import Reporter
 from modelzoo.windows import Windows, extract_windows
@@ -19,22 +19,27 @@ class Prepared:
     classes: tuple[str, ...]  # none for an anomaly detector
     profiles: Profiles
     sections: Sections
-    windows: dict[str, Windows]
+    splits: dict[str, list[Segment]]
+    windows: dict[str, Windows]  # of the segments that are long enough
 
 
-def prepare(config: Config, reporter: Reporter) -> Prepared:
+def prepare(config: Config, reporter: Reporter, wanted: tuple[str, ...] = (*SPLITS, "extra")) -> Prepared:
+    """The splits that are not `wanted` are left empty."""
     samples = load_dataset(config.dataset, config.features, config.classifies, reporter)
     profiles = profile_recordings(samples)
     sections = find_sections(profiles)
     if config.dataset.split_type == "sections" and not sections.found:
         reporter.warn("no class has clear sections, so the split holds out whole recordings or groups.")
-    windows = extract_windows(split_samples(samples, sections, config, reporter), samples, config.features, reporter)
+    splits = {
+        name: each * (name in wanted) for name, each in split_samples(samples, sections, config, reporter).items()
+    }
+    windows = extract_windows(splits, samples, config.features, reporter)
     reporter.say(f"Channels: {', '.join(samples.channels)}.")
     if samples.unused:
         reporter.warn(
             f"these columns are not used: {some_of(samples.unused, 8)}. List the channels in `variables` to choose."
         )
-    return Prepared(samples, class_names(samples.of) if config.classifies else (), profiles, sections, windows)
+    return Prepared(samples, class_names(samples.of) if config.classifies else (), profiles, sections, splits, windows)
 
 
 def split_samples(samples: Samples, sections: Sections, config: Config, reporter: Reporter) -> dict[str, list[Segment]]:

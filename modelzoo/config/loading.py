@@ -64,6 +64,9 @@ def read_sections(path: Path, overrides: Mapping[str, Any]) -> Sections:
         section, _, key = dotted.partition(".")
         if not key:
             raise UserError(f"--set {dotted}: the key needs its section, as in training.batch_size.")
+        if section == SWEEP and key.startswith("limits."):
+            limits = given.get(SWEEP, {}).get("limits") or sections.get(SWEEP, {}).get("limits")
+            key, value = "limits", (limits if isinstance(limits, dict) else {}) | {key.partition(".")[2]: value}
         given.setdefault(section, {})[key] = os.fspath(value) if isinstance(value, Path) else value
     _anchor_paths(given, Path())
     for section, values in given.items():

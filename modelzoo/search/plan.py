@@ -1,6 +1,5 @@
 """A config's `sweep` section, with what the config leaves out filled in from its data."""
 
-import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,16 +8,27 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from feature_extraction.spec import UNKNOWN_RATE
-from modelzoo.catalogue import known_name, sweep_spaces
+from modelzoo.catalogue import feature_presets, known_name, model_definitions, sweep_spaces
 from modelzoo.config.loading import PRESET, SWEEP, Sections, check_config, validated
-from modelzoo.config.schema import ANOMALY_TASK, CLASSIFICATION_TASKS, FEATURES, Config, Dataset, Section, Seed
+from modelzoo.config.schema import (
+    ANOMALY_TASK,
+    CLASSIFICATION_TASKS,
+    FEATURES,
+    SECTIONS,
+    Config,
+    Dataset,
+    Section,
+    Seed,
+)
 from modelzoo.data.survey import survey
-from modelzoo.errors import UserError
+from modelzoo.errors import UserError, suggestion
+from modelzoo.firmware import check_target
 from modelzoo.reporter import Reporter
-from modelzoo.search.space import Choice, Space, applied, check_space, draw, grid, size
+from modelzoo.search.space import SEARCHED, Choice, Space, applied, check_space, draw, grid, size, values
 from targets.board import Board, find_board
 
 USUAL_TRIALS, MOST_TRIALS, CHECKED_CHOICES = 24, 10_000, 200
+FRONT_END_KEYS = {PRESET, "feat_ext_transform"}
 REFERENCE_BOARD = "cortex-m4"  # ranks the costs where no named board's can be counted
 
 
@@ -31,7 +41,7 @@ class Limits(Section):
 
 
 class Sweep(Section):
-    space: str | dict[str, Any] | None = None
+    space: dict[str, Any] | str | None = None
     search: Literal["grid", "optuna"] | None = None
     trials: int | None = Field(default=None, ge=1, le=MOST_TRIALS)
     time_budget_seconds: PositiveFloat | None = None
@@ -50,6 +60,10 @@ class Plan:
 
     def config(self, choice: Choice) -> Config:
         return check_config(applied(self.base, choice), self.path, Reporter(quiet=True))
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for key, _ in values(self.space)))
 
     @property
     def limits(self) -> dict[str, float]:
@@ -78,7 +92,7 @@ class Plan:
 def make_plan(sections: Sections, path: Path, reporter: Reporter) -> Plan:
     settings = validated(Sweep, sections.pop(SWEEP, {}), path, SWEEP)
     space = _space(sections, settings, path, reporter)
-    check_space(space)
+    _check_names(space)
     if size(space) > MOST_TRIALS and (
         settings.search == "grid" or not (settings.trials or settings.search or settings.time_budget_seconds)
     ):
@@ -91,30 +105,55 @@ def make_plan(sections: Sections, path: Path, reporter: Reporter) -> Plan:
             "healthy validation data cannot rank detectors, so this sweep needs anomalies in it. Set "
             "dataset.validation_anomalies, for example to 0.3."
         )
-    if plan.first.dataset.split_type == "sections" and re.search(r"\.(variables|sampling_rate)'", repr(space)):
+    if plan.first.dataset.split_type == "sections" and any(
+        key.endswith((".variables", ".sampling_rate")) for key in plan.keys
+    ):
         raise UserError("sections come from the samples, so with them a space cannot vary variables or sampling_rate.")
+    for board in plan.boards:
+        check_target(board, 0, plan.first)  # its compiler
+    reporter.say(f"The space has {size(space):,} points, and sets {', '.join(plan.keys) or 'nothing'}.")
     for board in map(find_board, plan.first.common.target_device):
         _check_limits(plan, board)
     return plan
 
 
 def _space(sections: Sections, settings: Sweep, path: Path, reporter: Reporter) -> Space:
-    """Fills in the task, the channels and the rate, where the config has neither them nor a front end."""
+    """Fills in the task and, where the config has no front end, the channels and the rate."""
     common, features = sections.setdefault("common", {}), sections.setdefault(FEATURES, {})
-    has_front_end = PRESET in features or "feat_ext_transform" in features
-    space = settings.space
-    space = sweep_spaces()[known_name(space, sweep_spaces(), "space")] if isinstance(space, str) else space
-    if space is not None and "task_type" in common:
-        return dict(space)
-    given = {key: value for key, value in sections.get("dataset", {}).items() if key in Dataset.model_fields}
-    found = survey(
-        validated(Dataset, {key: value for key, value in given.items() if value is not None}, path, "dataset"), reporter
-    )
-    task = str(common.setdefault("task_type", ANOMALY_TASK if found.detects else CLASSIFICATION_TASKS[0])).lower()
-    if not has_front_end:
-        sections[FEATURES] = {"variables": found.variables, "sampling_rate": found.rate} | features
-    front_ends = {} if has_front_end else sweep_spaces()["sound_features" if found.is_audio else "vibration_features"]
-    return dict(space or front_ends | sweep_spaces()["detectors" if task == ANOMALY_TASK else "classifiers"])
+    named = settings.space
+    space = dict(sweep_spaces()[known_name(named, sweep_spaces(), "space")] if isinstance(named, str) else named or {})
+    check_space(space)
+    has_front_end = bool(features.keys() & FRONT_END_KEYS)
+    if not has_front_end or "task_type" not in common:
+        given = {
+            key: value
+            for key, value in sections.get("dataset", {}).items()
+            if key in Dataset.model_fields and value is not None
+        }
+        found = survey(validated(Dataset, given, path, "dataset"), reporter)
+        common.setdefault("task_type", ANOMALY_TASK if found.detects else CLASSIFICATION_TASKS[0])
+        if not has_front_end:
+            sections[FEATURES] = {"variables": found.variables, "sampling_rate": found.rate} | features
+            if not any(key.partition(".")[2] in FRONT_END_KEYS for key, _ in values(space)):
+                space = sweep_spaces()["sound_features" if found.is_audio else "vibration_features"] | space
+    if not named:
+        models = sweep_spaces()["detectors" if str(common["task_type"]).lower() == ANOMALY_TASK else "classifiers"]
+        space |= {
+            key: each for key, each in models.items() if key.partition(".")[2] not in sections.get("training", {})
+        }
+    return space
+
+
+def _check_names(space: Space) -> None:
+    """A slip would fail only some trials, and the test would then be spent on half a search."""
+    for dotted, value in values(space):
+        section, key = dotted.split(".")[:2]
+        if key not in (known := [*SECTIONS[SEARCHED[section]].model_fields, PRESET]):
+            raise UserError(f"sweep.space: {dotted}: there is no such key.{suggestion(key, known)}")
+        if key in (PRESET, "model_name"):
+            known_name(
+                str(value), *((feature_presets(), "preset") if key == PRESET else (model_definitions(), "model"))
+            )
 
 
 def _first_config(base: Sections, space: Space, path: Path, reporter: Reporter) -> Config:

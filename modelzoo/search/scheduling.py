@@ -20,10 +20,13 @@ from modelzoo.search.workers import Pending, Workers
 from modelzoo.windows import check_splits
 
 MOST_LOSSES = 2  # then the trial itself is taken to kill its worker
-LEAST_USABLE = 0.9  # of the recordings; a score on fewer could not be compared
+LEAST_USABLE = 0.9  # of a class's validation recordings; a score on fewer could not be compared
 
 
 def run_trials(plan: Plan, study: Study, workers: Workers, reporter: Reporter) -> None:
+    for each in study.trials:
+        if each.result.get("retry"):  # the machine may have been at fault
+            each.result = {"state": State.WAITING}
     strategy: Strategy = (Grid if plan.is_grid else Optuna)(plan, study)
     queue = deque(each for each in study.trials if not each.ended)
     running: dict[Pending, Trial] = {}
@@ -62,7 +65,7 @@ def run_trials(plan: Plan, study: Study, workers: Workers, reporter: Reporter) -
                 try:
                     result = pending.result()
                 except (Exception, CancelledError) as error:
-                    result = {"state": State.FAILED, "note": f"{type(error).__name__}: {error}"}
+                    result = {"state": State.FAILED, "note": f"{type(error).__name__}: {error}", "retry": True}
                     if workers.is_loss(error):
                         study.note(f"trial {trial.number} lost its worker.")
                         losses[trial.number] += 1
@@ -81,12 +84,14 @@ def _submit(plan: Plan, trial: Trial, prunes: bool, workers: Workers) -> Pending
 
 
 def _material(config: Config) -> Material:
-    data = prepare(config, quiet := Reporter(quiet=True))
-    check_splits(data.windows, data.classes, data.samples.channels, config.testing.enable)
-    needed, lengths = (
-        config.features.rows_for(1),
-        [len(rows) for each, rows in data.samples.of.items() if not each.extra],
+    data = prepare(config, quiet := Reporter(quiet=True), ("train", "val"))
+    check_splits(data.windows, data.classes, data.samples.channels, testing=False)
+    dealt, usable = (
+        Counter(each.recording.label for each in val) for val in (data.splits["val"], data.windows["val"].segments)
     )
-    if (usable := sum(length >= needed for length in lengths)) < LEAST_USABLE * len(lengths):
-        raise UserError(f"only {usable:,} of {len(lengths):,} recordings have the {needed:,} rows of a window.")
+    for label, count in dealt.items():
+        if usable[label] < LEAST_USABLE * count:
+            raise UserError(
+                f"only {usable[label]:,} of {count:,} {label} validation recordings are as long as a window."
+            )
     return material(data.windows, fit_inputs(config, data, quiet))

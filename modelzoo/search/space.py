@@ -29,6 +29,10 @@ def check_space(space: Space, depth: int = 0) -> None:
                 f"sweep.space: {key} cannot vary, or the scores could not be compared. "
                 "Only features.* and training.* can."
             )
+        if key.count(".") > 1 and not key.startswith("training.model_parameters."):
+            raise UserError(
+                f"sweep.space: there is no key {key}. List each value, as in training.batch_size: [16, 64]."
+            )
         for option in options * ("." not in key):
             if not isinstance(option, dict) or depth == MOST_DEPTH:
                 raise UserError(
@@ -36,6 +40,13 @@ def check_space(space: Space, depth: int = 0) -> None:
                     f"at most {MOST_DEPTH} deep."
                 )
             check_space(option, depth + 1)
+
+
+def values(space: Space) -> Iterator[tuple[str, Any]]:
+    """Each dotted key, with each value that it may take."""
+    for key, options in _options(space):
+        for option in options:
+            yield from [(key, option)] if "." in key else values(option)
 
 
 def size(space: Space) -> int:

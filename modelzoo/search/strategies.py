@@ -111,7 +111,7 @@ class Optuna:
 def cost(trial: Trial) -> float:
     """On the plan's first board."""
     figures = next(iter(trial.result["costs"].values()))
-    return float(figures["cycles_per_second"] or figures["cycles_per_decision"])
+    return float(figures["cycles_per_second"] or figures["cycles_per_row"])
 
 
 def choose(trials: list[Trial], tolerance: float) -> Trial | None:

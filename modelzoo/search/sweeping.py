@@ -33,6 +33,8 @@ def run_sweep(
     if (scheduler and count) or (count is not None and count < 1):
         raise UserError("--workers is a number of local processes, from 1, and cannot go with --scheduler.")
     plan = make_plan(sections, path, reporter)
+    if scheduler and (plan.first.training.model_file or "training.model_file" in plan.keys):
+        raise UserError("a cluster's workers cannot read training.model_file. Sweep it without --scheduler.")
     config, identity = plan.first, _identity(plan, reporter)
     folder = (output or config.common.projects_path / dataset_name(config) / "sweep" / identity[:8]).resolve()
     refuse_inside_dataset(folder, config)
@@ -42,7 +44,9 @@ def run_sweep(
             best = load_run(folder / "best")
         if ended := sum(each.ended for each in study.trials):
             reporter.say(f"{ended:,} trials have already ended in {folder}, and are not repeated.")
-        if best is None:  # once the test is scored, nothing more may be tried
+        if best:
+            reporter.say("Its test is scored, so it takes no more trials. Another --output starts a new sweep.")
+        else:
             with open_workers(scheduler, count, plan.trials, study.note) as workers:
                 run_trials(plan, study, workers, reporter)
         winner = choose(study.trials, plan.settings.tolerance)
@@ -70,7 +74,16 @@ def _identity(plan: Plan, reporter: Reporter) -> str:
         name: sorted((key, repr(value)) for key, value in each.items() if key not in places)
         for name, each in plan.base.items()
     }
-    return content_key(data, sorted(base.items()), plan.space, plan.settings.model_dump(exclude_defaults=True))
+    own_files = [
+        file_key(each)
+        for each in (
+            config.training.model_file,
+            *(board.file for board in plan.boards if str(board.file) in config.common.target_device),
+        )
+        if each
+    ]
+    settings = plan.settings.model_dump(exclude={"trials", "time_budget_seconds"}, exclude_defaults=True)
+    return content_key(data, sorted(base.items()), plan.space, settings, own_files)
 
 
 @contextmanager
@@ -92,7 +105,7 @@ def _run_winner(plan: Plan, winner: Trial, folder: Path, reporter: Reporter) -> 
     reporter.say(f"Trial {winner.number} is chosen. It alone meets the test split.")
     config = plan.config(winner.choice)
     run = load_run(run_pipeline(config, folder, reporter))
-    costs = {name: board_costs(each, config.features.window_step) for name, each in run.results["targets"].items()}
+    costs = {name: board_costs(each, config.features) for name, each in run.results["targets"].items()}
     if excess := over_limits(costs, plan.limits):
         reporter.warn(f"on its golden vectors, which include extreme signals, {excess}.")
     return run

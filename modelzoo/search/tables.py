@@ -13,7 +13,7 @@ from modelzoo.search.space import applied
 from modelzoo.search.strategies import choose
 from modelzoo.search.study import State, Trial
 
-COSTS = ("flash_bytes", "ram_bytes", "latency_seconds", "microjoules", "cycles_per_second")
+COSTS = ("flash_bytes", "ram_bytes", "latency_seconds", "microjoules", "cycles_per_second", "cycles_per_row")
 PLOTS = {
     "latency": ("latency_seconds", 1000, "Latency, ms"),
     "flash": ("flash_bytes", 1e-3, "Flash, kB"),

@@ -16,6 +16,7 @@ from codegen.execution import host_detector
 from codegen.front_end import to_samples
 from codegen.ir import Array, CompileError
 from codegen.render import write_files
+from feature_extraction.spec import FeatureSpec
 from modelzoo.config.schema import Config
 from modelzoo.errors import UserError
 from modelzoo.evaluation.scores import device_results
@@ -126,20 +127,19 @@ def _costs(detector: Detector, shared: Material, task: Task, scratch: Path) -> C
             detector, files, signals, Builder(core, task.config.compilation.toolchain), scratch / core.name
         )
     return {
-        board.name: board_costs(detector_figures(board, spec, *measured[board.core]), spec.window_step)
-        for board in task.boards
+        board.name: board_costs(detector_figures(board, spec, *measured[board.core]), spec) for board in task.boards
     }
 
 
-def board_costs(figures: dict[str, Any], frames_per_decision: int) -> dict[str, Any]:
+def board_costs(figures: dict[str, Any], spec: FeatureSpec) -> dict[str, Any]:
     """From a target's part of results.json."""
     cycles = figures["cycles"]
     each = (
         cycles["network"]
-        and frames_per_decision * (cycles["features"] + cycles["watch"]) + cycles["statistics"] + cycles["network"]
+        and spec.window_step * (cycles["features"] + cycles["watch"]) + cycles["statistics"] + cycles["network"]
     )
-    costs = {name: figures[name] for name in (*FIGURES, "problem")}
-    return costs | {"cycles_per_second": cycles["per_second"], "cycles_per_decision": each}
+    costs = {name: figures[name] for name in (*FIGURES, "problem", "real_time_share")}
+    return costs | {"cycles_per_second": cycles["per_second"], "cycles_per_row": each and each / spec.rows_per_step}
 
 
 def over_limits(costs: Costs, limits: dict[str, float], margin: float = 1) -> str:
@@ -147,6 +147,8 @@ def over_limits(costs: Costs, limits: dict[str, float], margin: float = 1) -> st
     for board, figures in costs.items():
         if figures["problem"]:
             return str(figures["problem"])
+        if (figures["real_time_share"] or 0) > margin:
+            return f"{board} cannot keep up: a second of signal takes it {figures['real_time_share']:.2f} s"
         for name, limit in limits.items():
             if figures[name] > margin * limit:
                 return f"{name} is {figures[name]:,.6g} on {board}, over the limit of {limit:,.6g}"

@@ -19,6 +19,7 @@ from modelzoo.errors import UserError
 from modelzoo.search.trial import Material, Task, run_trial
 
 CONNECT_SECONDS, NO_WORKER_SECONDS, POLL_SECONDS = 10, 60, 0.5
+WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}  # mapped windows are no leak
 Pending = Any  # a future of either kind
 
 
@@ -84,7 +85,7 @@ def _load_training() -> None:
 
 
 def _new_pool() -> Any:
-    pool = loky.ProcessPoolExecutor(1, initializer=_end_with_parent, env={"OMP_NUM_THREADS": "1"})
+    pool = loky.ProcessPoolExecutor(1, initializer=_end_with_parent, env=WORKER_ENVIRONMENT)
     pool.submit(_load_training)  # while the first features are computed
     return pool
 

@@ -114,7 +114,7 @@ def test_test_data_changes_no_trial(config, local, tmp_path):
     rng, tested = np.random.default_rng(9), {each["name"] for each in local.best.results["recordings"]}
     for path in (config.parent / "data").glob("*/*"):
         name, values = f"{path.parent.name}/{path.name}", np.loadtxt(path, delimiter=",", skiprows=1)[:, 1]
-        save(tmp_path / "data" / name, hum(rng, 400, 3000) if name in tested else values)
+        save(tmp_path / "data" / name, hum(rng, 400, 99 if "8" in name else 3000) if name in tested else values)
     spoilt = modelzoo.sweep(
         config, tmp_path / "sweep", SETTINGS | {"dataset.input_data_path": tmp_path / "data"}, quiet=True
     )
@@ -214,6 +214,9 @@ def test_data_and_a_board_are_enough(small_dataset, tmp_path):
         ({"sweep.limits": {"flash": 9}}, "sweep.limits.flash: there is no such key"),
         ({"sweep.space": {"dataset.split_seed": [1, 2]}}, "dataset.split_seed cannot vary"),
         ({"sweep.space": {"training.epochs": [1, 2]}}, "training.epochs: there is no such key"),
+        ({"sweep.space": {"training.model_name": ["MLP", "CNNN"]}}, "there is no model 'CNNN'"),
+        ({"sweep.space": {"training.learning_rate.min": 1}}, "List each value"),
+        ({"sweep.limits.flash_bytes": 0}, "sweep.limits: the value should be greater than 0"),
         ({"sweep.space": {"units": [1, 2]}}, "units needs its section"),
         (
             {"sweep.space": {"training.seed": list(range(200)), "training.batch_size": list(range(2, 99))}},
@@ -225,3 +228,10 @@ def test_what_cannot_work_is_refused_before_any_trial(config, keys, message, tmp
     with pytest.raises(modelzoo.UserError, match=message):
         modelzoo.sweep(config, tmp_path / "sweep", SETTINGS | keys, quiet=True)
     assert not (tmp_path / "sweep").exists()
+
+
+def test_a_model_that_cannot_keep_up_is_dropped(config, tmp_path):
+    (board := tmp_path / "slow.yaml").write_text("{title: Slow, core: cortex-m4, clock_hz: 10000}")
+    keys = {"common.target_device": str(board), "sweep.space": {"training.seed": 1}}
+    with pytest.raises(modelzoo.UserError, match="dropped: slow cannot keep up"):
+        modelzoo.sweep(config, tmp_path / "sweep", keys, quiet=True)
