@@ -20,6 +20,7 @@ def load(path, *settings):
 @pytest.mark.parametrize("path", [path for folder in example_folders().values() for path in folder.glob("*.yaml")])
 def test_the_examples_load(path):
     sections = read_sections(path, {})
+    sections["data_processing_feature_extraction"].setdefault("feature_extraction_name", "MFE")  # so no data is read
     config = make_plan(sections, path, Reporter(quiet=True)).first if "sweep" in sections else load(path)[0]
     model = size_model(config.training.model_name, config.training.model_parameters, config.features, classes=4)
     assert 2_000 < model.parameters < 250_000
