@@ -130,7 +130,7 @@ def test_onnxruntime_gives_the_reported_figures(finished, small_dataset):
 
 def test_the_report_stands_alone_and_keeps_text_as_text(finished):
     page = finished.report.read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == 5
+    assert page.count('src="data:image/png') == page.count("src=") == 7
     assert "&lt;b&gt;fans" in page
     assert "<b>fans" not in page
 
