@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import yaml
+from tables import header, row
 
 import modelzoo
 
@@ -49,7 +50,7 @@ def score_row(example, data, features, training, scratch):
     honest = modelzoo.cross_validate(path, output=scratch / "honest", quiet=True)
     folds = sorted((fold["test_groups"], fold["metrics"]["balanced_accuracy"]) for fold in honest["folds"])
     each = ", ".join(f"{'+'.join(groups)}: {score:.1%}" for groups, score in folds)
-    return f"{leaky['balanced_accuracy']:.1%} | {honest['mean']['balanced_accuracy']:.1%} | {each}"
+    return f"{leaky['balanced_accuracy']:.1%}", f"{honest['mean']['balanced_accuracy']:.1%}", each
 
 
 def main():
@@ -58,10 +59,10 @@ def main():
     parser.add_argument("--bldc", type=Path, required=True, help="a folder or an archive")
     arguments = parser.parse_args()
     for example, data in (("bearing_cwru/fault_size.yaml", arguments.cwru), ("bldc_motor/config.yaml", arguments.bldc)):
-        print(f"\n| {example} | Leaky | Honest | By held-out group |\n| --- | --- | --- | --- |")
+        header(example, "Leaky", "Honest", "By held-out group")
         for name, (features, training) in METHODS.items():
             with tempfile.TemporaryDirectory() as scratch:
-                print(f"| {name} | {score_row(example, data, features, training, Path(scratch))} |", flush=True)
+                row(name, *score_row(example, data, features, training, Path(scratch)))
 
 
 if __name__ == "__main__":

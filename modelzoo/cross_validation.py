@@ -7,10 +7,10 @@ from typing import Any
 
 from modelzoo.api import RESULTS_FORMAT, load_run
 from modelzoo.config.schema import Config
-from modelzoo.data.split import fewest_units, whole_units
+from modelzoo.data.split import fewest_units
 from modelzoo.errors import UserError
 from modelzoo.pipeline import run_pipeline
-from modelzoo.preparation import prepare
+from modelzoo.preparation import dealt_units, prepare
 from modelzoo.report.summary import CLASS_METRICS, METRICS
 from modelzoo.reporter import Reporter
 from modelzoo.run_folder import dataset_name, write_json
@@ -21,8 +21,8 @@ USUAL_FOLDS, SUMMARY = 5, "crossval.json"
 def cross_validate(config: Config, folds: int | None, output: Path | None, reporter: Reporter) -> dict[str, Any]:
     if config.dataset.split_type == "within_files" or not config.testing.enable:
         raise UserError("cross-validation needs testing.enable, and a split_type that holds whole recordings out.")
-    data = prepare(_fold(config, None), Reporter(quiet=True))
-    units = whole_units(data.samples.digests, data.sections.of if config.dataset.split_type == "sections" else {})
+    data = prepare(_fold(config, (1, 2)), Reporter(quiet=True), wanted=())
+    units = dealt_units(data.samples, data.sections, config)
     label, most = fewest_units([each for each in units if not (each.extra or each.anomalous)], units)
     folds = min(most, USUAL_FOLDS) if folds is None else folds
     if not 2 <= folds <= most:
@@ -57,8 +57,8 @@ def cross_validate(config: Config, folds: int | None, output: Path | None, repor
     return summary
 
 
-def _fold(config: Config, fold: tuple[int, int] | None) -> Config:
-    dataset = config.dataset.model_copy(update={"fold": fold or (1, 2), "test_groups": ()})
+def _fold(config: Config, fold: tuple[int, int]) -> Config:
+    dataset = config.dataset.model_copy(update={"fold": fold, "test_groups": ()})
     return config.model_copy(
         update={"dataset": dataset, "compilation": config.compilation.model_copy(update={"enable": False})}
     )

@@ -106,13 +106,18 @@ def detector_figures(board: Board, spec: FeatureSpec, cost: ChainCost | None, fo
     return sizes | fit_figures(board, footprint) | cycle_figures(board, board.clock_hz, spec, cycles)
 
 
+def decision_cycles(cycles: dict[str, Any], frames: int) -> int:
+    """Of that many frames and one inference. 0 where they cannot be counted."""
+    frame, window = (sum(cycles[part] or 0 for part in parts) for parts in (CYCLE_PARTS[:2], CYCLE_PARTS[2:]))
+    return frame * frames + window
+
+
 def cycle_figures(board: Board, hertz: int | None, spec: FeatureSpec, cycles: dict[str, Any]) -> dict[str, Any]:
     """`cycles` has the `CYCLE_PARTS`."""
-    frame, window = (sum(cycles[part] or 0 for part in parts) for parts in (CYCLE_PARTS[:2], CYCLE_PARTS[2:]))
-    per_decision, per_second = frame * spec.window_step + window, None
+    per_decision, per_second = decision_cycles(cycles, spec.window_step), None
     if per_decision and spec.sampling_rate != UNKNOWN_RATE:
         per_second = round(per_decision * spec.sampling_rate / spec.rows_per_step)
-    times = time_figures(board, hertz, frame + window, per_decision, per_second)
+    times = time_figures(board, hertz, decision_cycles(cycles, 1), per_decision, per_second)
     return {"cycles": cycles | {"per_second": per_second}, **times}
 
 

@@ -7,7 +7,7 @@ from modelzoo.data.layout import class_names
 from modelzoo.data.profiles import Profiles, profile_recordings
 from modelzoo.data.samples import Samples, load_dataset
 from modelzoo.data.sections import Sections, find_sections
-from modelzoo.data.split import SPLITS, Segment, split_recordings, whole_units
+from modelzoo.data.split import SPLITS, Segment, Units, split_recordings, whole_units
 from modelzoo.errors import some_of
 from modelzoo.reporter import Reporter
 from modelzoo.windows import Windows, extract_windows
@@ -42,7 +42,11 @@ def prepare(config: Config, reporter: Reporter, wanted: tuple[str, ...] = (*SPLI
     return Prepared(samples, class_names(samples.of) if config.classifies else (), profiles, sections, splits, windows)
 
 
+def dealt_units(samples: Samples, sections: Sections, config: Config) -> Units:
+    return whole_units(samples.digests, sections.of if config.dataset.split_type == "sections" else {})
+
+
 def split_samples(samples: Samples, sections: Sections, config: Config, reporter: Reporter) -> dict[str, list[Segment]]:
-    units = whole_units(samples.digests, sections.of if config.dataset.split_type == "sections" else {})
+    units = dealt_units(samples, sections, config)
     lengths = {recording: len(rows) for recording, rows in samples.of.items()}
     return split_recordings(lengths, samples.digests, units, config.dataset, reporter)

@@ -10,8 +10,7 @@ from feature_extraction.spec import FeatureSpec
 from modelzoo.config.schema import Dataset
 from modelzoo.data.clock import SECONDS, Clock, counts_up
 from modelzoo.data.formats import read_table
-from modelzoo.data.patterns import match_path
-from modelzoo.data.rates import at_rate
+from modelzoo.data.rates import at_rate, stated_rate
 from modelzoo.data.table import Table
 from modelzoo.errors import UserError, suggestion
 
@@ -51,9 +50,8 @@ class Channels:
         self, values: Array, table: Table, rows: Array | slice, spec: FeatureSpec, settings: Dataset
     ) -> tuple[Array, Clock | None]:
         """With the clock that these rows of the table had."""
-        clock, name = table.clock(rows), table.file.replace("\\", "/")
-        stated = (rate for pattern, rate in settings.sampling_rates.items() if match_path((pattern,), name) is not None)
-        if rate := next(stated, None):
+        clock = table.clock(rows)
+        if rate := stated_rate(table.file, settings):
             clock = replace(clock or Clock(rate, rate), slowest=rate, fastest=rate, unit=SECONDS)
         return at_rate(values, table.file, clock, spec.sampling_rate, self.clock, self.clock_file), clock
 

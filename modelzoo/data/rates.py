@@ -7,13 +7,20 @@ import soxr
 
 from codegen.ir import Array
 from feature_extraction.spec import UNKNOWN_RATE
+from modelzoo.config.schema import Dataset
 from modelzoo.data.clock import SECONDS, Clock
 from modelzoo.data.formats import AUDIO_SUFFIXES, suffix_of
+from modelzoo.data.patterns import match_path
 from modelzoo.data.table import MOST_SAMPLES
 from modelzoo.errors import UserError
 
 QUALITY = "HQ"
 RATE_KEY = "data_processing_feature_extraction.sampling_rate"
+
+
+def stated_rate(name: str, settings: Dataset) -> float | None:
+    path = name.replace("\\", "/")
+    return next((rate for each, rate in settings.sampling_rates.items() if match_path((each,), path) is not None), None)
 
 
 def resample(rows: Array, rate: float, new_rate: float) -> Array:

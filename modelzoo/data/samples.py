@@ -19,7 +19,7 @@ from modelzoo.data.fingerprints import FILE, fingerprints_of
 from modelzoo.data.formats import AUDIO_SUFFIXES, read_table, suffix_of
 from modelzoo.data.layout import Recording, find_recordings
 from modelzoo.data.manifests import GROUP_COLUMNS, LABEL_COLUMNS
-from modelzoo.data.patterns import match_path
+from modelzoo.data.rates import stated_rate
 from modelzoo.data.source import dataset_path
 from modelzoo.data.table import Table
 from modelzoo.errors import some_of
@@ -50,11 +50,7 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, settings: Datas
             suffix_of(each.path),
             files[each.path],
             None if each.rows is None else _digest(each.rows),
-            [
-                rate
-                for pattern, rate in settings.sampling_rates.items()
-                if match_path((pattern,), each.file) is not None
-            ],
+            stated_rate(each.file, settings),
         )
         for each in recordings
     ]

@@ -20,7 +20,7 @@ from feature_extraction.spec import FeatureSpec
 from modelzoo.config.schema import Config
 from modelzoo.errors import UserError
 from modelzoo.evaluation.scores import device_results
-from modelzoo.firmware import check_target, detector_figures, measure_detector
+from modelzoo.firmware import check_target, decision_cycles, detector_figures, measure_detector
 from modelzoo.inputs import Inputs
 from modelzoo.models.families import size_model
 from modelzoo.models.model import Model
@@ -134,12 +134,9 @@ def _costs(detector: Detector, shared: Material, task: Task, scratch: Path) -> C
 def board_costs(figures: dict[str, Any], spec: FeatureSpec) -> dict[str, Any]:
     """From a target's part of results.json."""
     cycles = figures["cycles"]
-    each = (
-        cycles["network"]
-        and spec.window_step * (cycles["features"] + cycles["watch"]) + cycles["statistics"] + cycles["network"]
-    )
+    per_row = decision_cycles(cycles, spec.window_step) / spec.rows_per_step or None
     costs = {name: figures[name] for name in (*FIGURES, "problem", "real_time_share")}
-    return costs | {"cycles_per_second": cycles["per_second"], "cycles_per_row": each and each / spec.rows_per_step}
+    return costs | {"cycles_per_second": cycles["per_second"], "cycles_per_row": per_row}
 
 
 def over_limits(costs: Costs, limits: dict[str, float], margin: float = 1) -> str:

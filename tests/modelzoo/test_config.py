@@ -23,7 +23,12 @@ def test_the_examples_load(path):
     sections["data_processing_feature_extraction"].setdefault("feature_extraction_name", "MFE")  # so no data is read
     config = make_plan(sections, path, Reporter(quiet=True)).first if "sweep" in sections else load(path)[0]
     model = size_model(config.training.model_name, config.training.model_parameters, config.features, classes=4)
-    assert 2_000 < model.parameters < 250_000
+    least = (
+        2_000
+        if path.parent.name in ("bearing_cwru", "bldc_motor", "drone_detection") or "sweep" in path.read_text()
+        else 5_000
+    )
+    assert least < model.parameters < 250_000
 
 
 @pytest.mark.parametrize(
