@@ -65,8 +65,8 @@ test)
 *.[yY][aA][mM][lL] | *.[yY][mM][lL] | *.[jJ][sS][oO][nN])
     set -- run "$@"
     ;;
-sweep)
-    set_up sweep "[sweep]"
+serve | sweep)
+    set_up "$1" "[$1]"
     ;;
 build | flash)
     set_up boards "[boards]"

@@ -1,31 +1,26 @@
-"""The whole chain of an anomaly detector or a classifier: samples, front end, network, score, decision."""
+"""The whole chain: samples, front end, networks, scores, decision."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 
 from codegen import build, fixed_pcen, fixed_point, fixed_statistics, ir
-from codegen.fixed_mel import COARSE_SHIFT
+from codegen.diagnosis import Rules
 from codegen.front_end import FrontEnd, Standardisation, build_front_end
 from codegen.interpreter import interpret
 from codegen.ir import Array, CompileError, Graph, Node, Tensor
 from codegen.kernels.elementwise import squared_terms
 from codegen.kernels.finish import has_ties
-from codegen.kernels.moves import copy_routine
-from codegen.kernels.spectrum import take_routine
-from codegen.memory import aligned
 from codegen.passes import optimise, simplify
 from codegen.passes.rewrite import rebuild
-from codegen.printer import Printer
-from codegen.program import Program, plan_program
-from codegen.watch import BLOB_FORMAT, COMMISSIONING_WINDOWS, Status, Watch, state_tables
+from codegen.watch import Watch
 from feature_extraction.frames import join_windows, split_frames, window_frames
 from feature_extraction.spec import FeatureSpec
-from targets.cores import Isa
 
-PREFIX = "model"
 CHANNELS_LAST = (0, 2, 3, 1)
 
 
@@ -39,26 +34,42 @@ class Scoring(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Detector:
+    """It has a classifier, a scorer of anomalies, or for a diagnosis both."""
+
     spec: FeatureSpec
     sample_scale: Array  # samples per sensor unit, for each channel
     front_end: FrontEnd
-    scorer: Graph  # a standardised window to its sum of squared errors, or to its logits
+    classifier: Graph | None  # a standardised window to its logits
+    scorer: Graph | None  # the same window to its sum of squared errors
     source: str  # what generated files say that they come from
     watch: Watch
     run_hash: str = "00000000"  # tells one run's firmware and commissioning from another's
     threshold: float = 0.0  # on the mean squared error
-    classes: tuple[str, ...] = ()  # of a classifier
+    classes: tuple[str, ...] = ()
+    rules: Rules = field(default_factory=Rules)
+
+    @property
+    def networks(self) -> dict[str, Graph]:
+        return {name: graph for name, graph in (("classifier", self.classifier), ("scorer", self.scorer)) if graph}
+
+    @property
+    def diagnoses(self) -> bool:
+        return len(self.networks) == 2
 
     @property
     def window(self) -> Tensor:
-        return self.scorer.inputs[0].tensor
+        return next(iter(self.networks.values())).inputs[0].tensor
+
+    @property
+    def logit_unit(self) -> float:
+        assert self.classifier
+        return quant.scale if (quant := self.classifier.outputs[0].tensor.quant) else 1.0
 
     @property
     def score_unit(self) -> float:
-        """The mean squared error, or the logit, that one unit of the device's score stands for."""
+        """The mean squared error that one unit of the device's score stands for."""
+        assert self.scorer
         (score,) = self.scorer.outputs
-        if self.classes:
-            return score.tensor.quant.scale if score.tensor.quant else 1.0
         return (quant.scale if (quant := score.source.tensor.quant) else 1.0) ** 2 / squared_terms(score)
 
     @property
@@ -67,13 +78,39 @@ class Detector:
         units = self.threshold / self.score_unit
         return min(math.floor(units), 2**31 - 1) if self.window.quant else float(np.float32(units))
 
-    def real_scores(self, scores: Array) -> Array:
-        """The device's scores as mean squared errors, or as logits."""
-        return np.asarray(scores.astype(np.float64) * self.score_unit)
+    @property
+    def measures(self) -> list[str]:
+        """The fields of `model_result_t` that the networks give."""
+        return ["scores"] * bool(self.classifier) + ["score"] * bool(self.scorer)
 
-    def decide(self, score: Array) -> int:
-        """The first of the likeliest classes, or whether the window is an anomaly."""
-        return int(score.argmax() if self.classes else score > self.device_threshold)
+    @property
+    def decisions(self) -> list[str]:
+        """Those that follow from them."""
+        plain = ["label"] * bool(self.classifier) + ["anomaly"] * bool(self.scorer)
+        return plain + ["verdict", "confidence", "severity"] * self.diagnoses
+
+    @cached_property
+    def result_type(self) -> np.dtype[np.void]:
+        """`model_result_t`"""
+        score, shapes = np.int32 if self.window.quant else np.float32, {"scores": (len(self.classes),), "score": ()}
+        fields = [(name, score, shapes[name]) for name in self.measures]
+        return np.dtype(fields + [(name, np.int32, ()) for name in ("ready", *self.decisions)])
+
+    def logits(self, results: Array) -> Array:
+        return np.asarray(results["scores"].astype(np.float64) * self.logit_unit)
+
+    def errors(self, results: Array) -> Array:
+        """The device's scores as mean squared errors."""
+        return np.asarray(results["score"].astype(np.float64) * self.score_unit)
+
+    def decided(self, results: Array) -> Array:
+        """With the first of the likeliest classes, and whether each is an anomaly. Only the C gives a verdict."""
+        results = np.array(results)
+        if self.classifier:
+            results["label"] = results["scores"].argmax(axis=-1)
+        if self.scorer:
+            results["anomaly"] = results["score"] > self.device_threshold
+        return results
 
     def frames(self, samples: Array) -> Array:
         """(rows, channels) to the front end's inputs."""
@@ -91,42 +128,56 @@ class Detector:
             newest, *others = interpret(front_end.frame, calls["front_end"][-1])
             carried = others[len(others) - len(carried) :]
             features.append(newest)
-        if not front_end.statistics:
-            return calls | {"scorer": [[each[None]] for each in join_windows(self.spec, np.stack(features))]}
-        statistics = fixed_statistics.summarise(self.spec, window_frames(self.spec, np.stack(features)))
-        calls["standardiser"] = [[each, front_end.offsets] for each in statistics]
-        windows = (interpret(front_end.statistics, inputs)[0] for inputs in calls["standardiser"])
-        return calls | {"scorer": [[each.reshape(self.window.shape)] for each in windows]}
+        if front_end.statistics:
+            statistics = fixed_statistics.summarise(self.spec, window_frames(self.spec, np.stack(features)))
+            calls["standardiser"] = [[each, front_end.offsets] for each in statistics]
+            windows = [interpret(front_end.statistics, inputs)[0] for inputs in calls["standardiser"]]
+        else:
+            windows = list(join_windows(self.spec, np.stack(features)))
+        return calls | {name: [[each.reshape(self.window.shape)] for each in windows] for name in self.networks}
 
     @property
     def graphs(self) -> dict[str, Graph]:
-        stages = {"front_end": self.front_end.frame, "standardiser": self.front_end.statistics, "scorer": self.scorer}
-        return {name: graph for name, graph in stages.items() if graph}
+        stages = {"front_end": self.front_end.frame, "standardiser": self.front_end.statistics}
+        return {name: graph for name, graph in stages.items() if graph} | self.networks
+
+    def interpret_windows(self, windows: list[Array]) -> Array:
+        results = np.ones(len(windows), self.result_type)
+        for name, graph in zip(self.measures, self.networks.values(), strict=True):
+            results[name] = np.concatenate([interpret(graph, [window])[0] for window in windows])
+        return self.decided(results)
 
     def interpret(self, samples: Array) -> tuple[Array, Array]:
-        """The features, in the device's memory order, and the device's score of each window."""
-        windows = [window for (window,) in self.calls(samples)["scorer"]]
-        scores = np.concatenate([interpret(self.scorer, [window])[0] for window in windows])
-        return np.stack([window.transpose(self.window.order).ravel() for window in windows]), scores
+        """The features, in the device's memory order, and the result of each window."""
+        windows = [window for (window,) in self.calls(samples)[next(iter(self.networks))]]
+        features = np.stack([window.transpose(self.window.order).ravel() for window in windows])
+        return features, self.interpret_windows(windows)
 
 
 def build_detector(
     spec: FeatureSpec,
     sample_scale: Array,
     scaling: Standardisation,
-    network: Graph,
-    scoring: Scoring,
+    networks: Mapping[Scoring, Graph],
     watch: Watch,
     source: str,
 ) -> Detector:
-    """`network` takes a standardised float window."""
-    network = rebuild(simplify(network), lambda node, _: _with_fast_rounding(node))
-    candidates = [_scorer(network, scoring, layout) for layout in (CHANNELS_LAST, None)]
-    scorer = min(candidates, key=lambda graph: sum(isinstance(node.op, ir.Copy) for node in graph.nodes))
-    window = scorer.inputs[0].tensor
+    """Each network takes the same standardised float window."""
+    rounded = {
+        key: rebuild(simplify(each), lambda node, _: _with_fast_rounding(node)) for key, each in networks.items()
+    }
+    candidates = [
+        {key: _scorer(each, key, layout) for key, each in rounded.items()} for layout in (CHANNELS_LAST, None)
+    ]
+    graphs = min(
+        candidates,
+        key=lambda each: sum(isinstance(node.op, ir.Copy) for graph in each.values() for node in graph.nodes),
+    )
+    (window,) = {graph.inputs[0].tensor for graph in graphs.values()}
     interleaved = window.layout == CHANNELS_LAST and spec.stacking == "2D1"
     frame = replace(window, shape=spec.window_parts[::2], layout=(1, 0) if interleaved else None)
-    return Detector(spec, sample_scale, build_front_end(spec, sample_scale, scaling, frame), scorer, source, watch)
+    front_end, classifier = build_front_end(spec, sample_scale, scaling, frame), graphs.pop(Scoring.CLASSES, None)
+    return Detector(spec, sample_scale, front_end, classifier, next(iter(graphs.values()), None), source, watch)
 
 
 def _with_fast_rounding(node: Node) -> Node:
@@ -158,53 +209,3 @@ def _scorer(network: Graph, scoring: Scoring, layout: tuple[int, ...] | None) ->
     window = build.graph_input(replace(entry.tensor, layout=layout), "window")
     whole = Graph(network.inputs, (score,))
     return optimise(Graph((window,), rebuild(whole, lambda node, _: window if node is entry else node).outputs))
-
-
-def detector_programs(detector: Detector, isa: Isa) -> dict[str, Program]:
-    """By the name of their function."""
-    return {
-        f"{PREFIX}_{name}": plan_program(graph, isa, aligned_inputs=True) for name, graph in detector.graphs.items()
-    }
-
-
-def detector_library(detector: Detector, isa: Isa) -> dict[str, str]:
-    """Returns the text of each file by its name."""
-    spec = detector.spec
-    programs = detector_programs(detector, isa)
-    front_end, *standardiser, scorer = programs.values()
-    frame_bytes, features = front_end.graph.inputs[0].tensor.nbytes, front_end.graph.outputs[0].tensor
-    # Where frames do not overlap, the network may use the frame's memory too.
-    scorer_offset = frame_bytes if spec.hop < spec.frame_size else 0
-    # Features that a channel's row cannot take directly wait at the end.
-    history_rows = 1 if features.layout or spec.frames_per_window == 1 else spec.channels
-    features_offset = frame_bytes + front_end.arena_bytes
-    raw_offset = features_offset + (aligned(features.nbytes) if history_rows > 1 else 0)
-    front_end_bytes = raw_offset + 4 * features.size
-    calls = {"take": take_routine(isa)}
-    if standardiser:  # the statistics are four times a frame's features, and take their place
-        front_end_bytes = features_offset + 4 * detector.window.size + standardiser[0].arena_bytes
-    elif spec.frames_per_window > 1:
-        calls["copy"] = copy_routine(features.dtype, isa)
-    printer = Printer(PREFIX, isa, detector.source)
-    for function, program in programs.items():
-        printer.add_program(function.removeprefix(f"{PREFIX}_"), program)
-    return printer.files(
-        "detector",
-        detector=detector,
-        spec=spec,
-        frame_bytes=frame_bytes,
-        scorer_offset=scorer_offset,
-        work_bytes=max(front_end_bytes, scorer_offset + scorer.arena_bytes),
-        history_rows=history_rows,
-        peak=fixed_statistics.peak_offset(spec),
-        statistic_factor=fixed_statistics.statistic_factor(spec),
-        coarse_shift=COARSE_SHIFT,
-        features_offset=features_offset,
-        raw_offset=raw_offset,
-        watch=detector.watch,
-        Status=Status,
-        blob_format=BLOB_FORMAT,
-        commissioning=COMMISSIONING_WINDOWS,
-        state_tables={} if detector.classes else state_tables(detector.watch, detector.front_end.deviations),
-        call=printer.add_routines(calls),
-    )

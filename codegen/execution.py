@@ -6,38 +6,36 @@ from pathlib import Path
 
 import numpy as np
 
-from codegen.detector import PREFIX, Detector, detector_library
+from codegen.detector import Detector
 from codegen.ir import Array
+from codegen.library import PREFIX, detector_library
 from codegen.render import render, write_files
-from targets.cores import CORES, Isa
+from targets.cores import Isa
 from targets.emulator import Cost, Emulator
 from targets.machine import Builder, Machine
 
 API = ("model_watch_push", "model_watch_init", "model_push", "model_score")
-PROBE_ENTRIES = ("probe_recording", "probe_init", "probe_state_bytes")
+PROBE_ENTRIES = ("probe_recording", "probe_gap", "probe_init", "probe_state_bytes")
 
 
 def probe_source() -> dict[str, str]:
     return {"probe.c": render("library/detector_probe.c.j2", prefix=PREFIX)}
 
 
-def result_type(detector: Detector) -> np.dtype[np.void]:
-    """`model_report_t`, whose decision is named `anomaly` or `label`."""
-    shape = (len(detector.classes),) if detector.classes else ()
-    score = np.int32 if detector.window.quant else np.float32
-    return np.dtype(
-        [
-            ("score", score, shape),
-            ("ready", np.int32),
-            *((name, np.int32) for name in ("decision", "status", "channel")),
-        ]
-    )
+def report_type(detector: Detector) -> np.dtype[np.void]:
+    """`model_report_t`, with the fields of its window beside its own."""
+    return np.dtype([*detector.result_type.descr, ("status", np.int32), ("channel", np.int32)])
 
 
-def host_detector(detector: Detector, folder: Path) -> Machine:
-    """The portable library, built in `folder` and loaded into this process."""
-    files = write_files(detector_library(detector, Isa.PORTABLE) | probe_source(), folder)
-    return Builder(CORES["host"]).load(files, (), folder)
+def host_sources(detector: Detector) -> dict[str, str]:
+    return detector_library(detector, Isa.PORTABLE) | probe_source()
+
+
+def diagnosed(machine: Machine, detector: Detector, results: Array) -> Array:
+    """The C's verdicts for results that have their scores and labels."""
+    with machine.temporaries():
+        machine.call("probe_diagnose", address := machine.place(results.tobytes()), len(results))
+        return np.frombuffer(machine.read(address, results.nbytes), detector.result_type)
 
 
 class Watcher:
@@ -54,9 +52,11 @@ class Watcher:
     def commission(self) -> None:
         self._machine.call("probe_commission", self.address)
 
-    def feed(self, samples: Array) -> Array:
-        """One `result_type` for each window of (rows, channels) samples, which follow a gap."""
-        machine, kind = self._machine, result_type(self._detector)
+    def feed(self, samples: Array, after_gap: bool = True) -> Array:
+        """One `report_type` for each window that these (rows, channels) samples complete."""
+        machine, kind = self._machine, report_type(self._detector)
+        if after_gap:
+            machine.call("probe_gap", self.address)
         with machine.temporaries():
             results = machine.place(bytes(kind.itemsize * (len(samples) // self._detector.spec.rows_per_step + 2)))
             rows = machine.place(samples.astype("<i4").tobytes())
@@ -92,7 +92,7 @@ def measure_last_frame(
 ) -> tuple[Cost, int]:
     """Of the call that completes the frame that ends `signal`. Returns the address of the state too."""
     spec = detector.spec
-    state, result = emulator.place(bytes(watch_bytes)), emulator.place(bytes(result_type(detector).itemsize))
+    state, result = emulator.place(bytes(watch_bytes)), emulator.place(bytes(report_type(detector).itemsize))
     last_rows = min(spec.hop * spec.decimation, spec.rows_for(1))
     start, rows, done = emulator.place(signal.astype("<i4").tobytes()), len(signal) - last_rows, 0
     emulator.call("model_watch_init", state)
@@ -118,7 +118,7 @@ def count_chain(
     # Software floats take the emulator seconds for each signal.
     for signal in signals if detector.window.quant else signals[:1]:
         whole, state = measure_last_frame(library, detector, watch_bytes, signal)
-        network = library.measure("model_score", state, library.place(bytes(result_type(detector).itemsize))).cycles
+        network = library.measure("model_score", state, library.place(bytes(report_type(detector).itemsize))).cycles
         frame = whole.cycles - network
         if detector.front_end.statistics:  # the frame before it closes no window
             earlier = signal[: -detector.spec.hop * detector.spec.decimation]

@@ -1,13 +1,16 @@
 """Golden vectors: raw samples, with the features, score and decision that the interpreter gives them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from codegen.detector import Detector
+from codegen.execution import diagnosed
 from codegen.ir import Array
 from codegen.render import render
 from targets.cores import Isa
+from targets.machine import Machine
 
 FLOAT_TOLERANCE = 1e-3
 LOOP_ROWS = 251  # a signal that repeats after this many rows is stored once; a prime, so that its frames differ
@@ -30,8 +33,7 @@ class GoldenVector:
     samples: Array
     stored: StoredSamples
     features: Array
-    score: Array  # a scalar, or one for each class
-    decision: int
+    result: Array  # one of the detector's `result_type`
 
     @property
     def feature_words(self) -> Array:
@@ -39,17 +41,23 @@ class GoldenVector:
 
     @property
     def flash_bytes(self) -> int:
-        entry = 4 * (5 + self.stored.centres.size + self.score.size)
+        entry = 4 * (4 + self.stored.centres.size) + self.result.nbytes
         return self.stored.words.nbytes + self.feature_words.nbytes + entry
 
 
-def golden_vectors(detector: Detector, signals: dict[str, Array]) -> list[GoldenVector]:
-    """Each signal has the rows of exactly one result."""
+def golden_vectors(
+    detector: Detector, signals: dict[str, Array], load: Callable[[Detector], Machine] | None = None
+) -> list[GoldenVector]:
+    """Each signal has the rows of exactly one result. Only the C gives a verdict, so a diagnosis must `load` it."""
+    host = load(detector) if load and detector.diagnoses else None
     vectors = []
     for name, samples in signals.items():
-        (features,), (score,) = detector.interpret(samples)
+        (features,), results = detector.interpret(samples)
+        if detector.diagnoses:
+            assert host
+            results = diagnosed(host, detector, results)
         stored = _stored(samples[:: detector.spec.decimation].astype(np.int64))
-        vectors.append(GoldenVector(name, samples, stored, features, np.asarray(score), detector.decide(score)))
+        vectors.append(GoldenVector(name, samples, stored, features, results[0]))
     return vectors
 
 

@@ -5,7 +5,6 @@ import numpy as np
 from codegen.detector import Detector
 from codegen.front_end import Standardisation
 from codegen.golden import GoldenVector
-from codegen.interpreter import interpret
 from codegen.render import render
 from feature_extraction.frames import extract, split_frames
 from feature_extraction.spec import Step
@@ -30,12 +29,11 @@ def ti_golden_files(detector: Detector, scaling: Standardisation, vector: Golden
     features = extract(spec, readings).astype(np.float32).reshape(spec.window_parts)
     window = ((features - scaling.mean[:, None]) / scaling.deviation[:, None]).clip(-scaling.limit, scaling.limit)
     window = np.rint(window / _step(detector)) if detector.window.quant else window
-    (scores,) = interpret(detector.scorer, [window.astype(detector.window.dtype).reshape(detector.window.shape)])
-    scores = detector.real_scores(scores)
+    (result,) = detector.interpret_windows([window.astype(detector.window.dtype).reshape(detector.window.shape)])
     arrays = {
         "raw_input_test": split_frames(spec, readings)[-1],
         "model_test_input": features,
-        "golden_output": scores if detector.classes else features + np.sqrt(scores),
+        "golden_output": detector.logits(result) if detector.classes else features + np.sqrt(detector.errors(result)),
     }
     return _render("test_vector.c", detector, name=vector.name, arrays=arrays) | ti_settings(detector)
 

@@ -35,7 +35,7 @@ def frame_features(spec: FeatureSpec, frames: Array) -> Array:
         return _pcen(spec, np.concatenate(list(_mel_powers(spec, batches))).reshape(*frames.shape[:2], -1))
     levels = (spec.units_per_octave * np.log2(powers) for powers in _mel_powers(spec, batches))
     if spec.has(Step.DCT):
-        levels = (each @ _dct_matrix(spec.mel_filters, spec.features_per_frame) for each in levels)
+        levels = (each @ dct_matrix(spec.mel_filters, spec.features_per_frame) for each in levels)
     return np.concatenate(list(levels)).reshape(*frames.shape[:2], -1)
 
 
@@ -68,7 +68,7 @@ def _pcen(spec: FeatureSpec, powers: Array) -> Array:
 
 
 @lru_cache
-def _dct_matrix(filters: int, count: int) -> Array:
+def dct_matrix(filters: int, count: int) -> Array:
     return np.asarray(scipy.fft.dct(np.eye(filters), norm="ortho")[:, :count], np.float32)
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 RESULTS_FORMAT = 1
 FIELD_FOLDER = Path("data", "field")
+DATABASE = Path("data", "predictions.sqlite")
 PathLike = str | os.PathLike[str]
 
 
@@ -41,13 +42,23 @@ class Sweep:
 @dataclass(frozen=True)
 class Prediction:
     file: str
-    label: str  # the likeliest class; for a detector, Anomaly where over half of the windows are flagged, else Normal
-    index: int  # of that class; 0 for Normal and 1 for Anomaly
-    score: float  # that class's mean probability, or a detector's median score
+    label: str  # the likeliest class; for a detector, Anomaly or Normal
+    index: int  # of that class; 0 for Normal and 1 for Anomaly; -1 for a diagnosis's unknown anomaly
+    score: float  # a detector's, or else the class's mean probability
     windows: int
     agreeing: int  # windows with the same decision
     seconds: float  # that the C took on this computer
     sensor_faults: int  # windows in which the sensor was stuck, silent or clipped
+    alarms: int  # windows in which the board's alarm would be on
+    verdict: str  # NORMAL, ANOMALY, UNKNOWN_ANOMALY, SENSOR_FAULT, or CLASSIFIED where no class is known as healthy
+    confidence: float | None  # the label's probability
+    severity: str | None  # of a diagnosis: NONE, LOW, MEDIUM or HIGH
+    # With `explain`: what mattered most. Without a sampling rate, in cycles per row and in rows.
+    low_hz: float | None = None
+    high_hz: float | None = None
+    start_seconds: float | None = None
+    end_seconds: float | None = None
+    picture: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,8 +66,11 @@ class Reading:
     row: int  # samples since the board started
     status: str  # ok, alarm, commissioning, sensor stuck, sensor silent or sensor clipped
     label: str  # of this window alone, or "no samples"
-    score: float  # a detector's, or the label's probability
+    score: float  # a detector's, or else the label's probability
     channel: str | None  # of a sensor fault
+    verdict: str  # as a `Prediction` has it
+    confidence: float | None = None
+    severity: str | None = None
 
 
 def run(
@@ -154,12 +168,14 @@ def init(folder: PathLike, example: str = "fan_blade", data: PathLike | None = N
     return paths
 
 
-def predict(run: PathLike, paths: PathLike | Sequence[PathLike], output: PathLike | None = None) -> list[Prediction]:
+def predict(
+    run: PathLike, paths: PathLike | Sequence[PathLike], output: PathLike | None = None, explain: bool = False
+) -> list[Prediction]:
     """The decisions of a run's C for files, or folders of them, in numeric order. With `output`, they are saved too."""
     from modelzoo import prediction
 
     with _as_user_errors():
-        return prediction.predict(load_run(run), _paths(paths), _path(output))
+        return prediction.predict(load_run(run), _paths(paths), _path(output), explain)
 
 
 def compile_model(
@@ -290,6 +306,31 @@ def field_eval(
 
     with _as_user_errors():
         return evaluate_field(list(map(load_run, _paths(runs))), Path(field), _reporter(quiet))
+
+
+def serve(
+    runs: PathLike | Sequence[PathLike] = (),
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    database: PathLike = DATABASE,
+    token: str | None = None,
+    allowed_hosts: Sequence[str] = (),
+    boards: Sequence[str] = (),
+) -> None:
+    """Serves the pages and the API for runs, or folders that hold some, until it is interrupted."""
+    with _needing("serve"):
+        from modelzoo.server import serving
+
+    with _as_user_errors():
+        serving.serve(_paths(runs), host, port, Path(database), token, allowed_hosts, boards, _reporter(False))
+
+
+@contextmanager
+def _needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(f'{extra} needs {error.name}. In the checkout, run: pip install ".[{extra}]"') from error
 
 
 def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:

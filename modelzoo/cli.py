@@ -195,12 +195,34 @@ def predict(
     output: Annotated[
         Path | None, typer.Option(help="Where to save the results. By default, a new folder under data/predictions.")
     ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Draw what mattered over each spectrogram.")] = False,
 ) -> None:
     """Decide new recordings with a run's C."""
-    from modelzoo.report.summary import prediction_summary
+    from modelzoo.report.predictions import prediction_summary
 
     output = output or Path("data", "predictions", f"{datetime.now():%Y%m%d-%H%M%S-%f}")
-    typer.echo(prediction_summary(api.load_run(run), api.predict(run, paths, output), output))
+    typer.echo(prediction_summary(api.load_run(run), api.predict(run, paths, output, explain), output))
+
+
+@app.command()
+def serve(
+    runs: Annotated[
+        list[Path] | None, typer.Argument(help="Run folders, or folders that hold some. By default, data/projects.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    database: Annotated[Path, typer.Option(help="The SQLite file of predictions.")] = api.DATABASE,
+    token: Annotated[str | None, typer.Option(envvar="MODELZOO_TOKEN", help="Or set MODELZOO_TOKEN.")] = None,
+    allowed_hosts: Annotated[
+        list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name of this server.")
+    ] = None,
+    boards: Annotated[
+        list[str] | None, typer.Option("--board", metavar="PORT", help="A serial port to offer, beside the USB ones.")
+    ] = None,
+) -> None:
+    """Diagnose recordings in a browser, or through an API."""
+    with suppress(KeyboardInterrupt):
+        api.serve(runs or (), host, port, database, token, allowed_hosts or (), boards or ())
 
 
 @app.command("compile")
@@ -294,7 +316,7 @@ def monitor(
     capture: Annotated[Path | None, typer.Option(metavar="DIR", help="Log the samples there instead, as CSV.")] = None,
 ) -> None:
     """Show a board's live scores, or log its samples as training data."""
-    from modelzoo.report.summary import reading_line
+    from modelzoo.report.predictions import reading_line
 
     if capture and commission:
         raise UserError("choose either --capture or --commission.")

@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from codegen.detector import Detector, detector_library, detector_programs
+from codegen.detector import Detector
 from codegen.execution import ChainCost, count_chain, state_bytes
 from codegen.front_end import Standardisation
 from codegen.golden import GoldenVector, golden_files, vectors_within
 from codegen.ir import Array
+from codegen.library import detector_library, detector_programs
 from codegen.project import project_files
 from codegen.render import c_string, write_files
 from codegen.ti_interface import ti_library

@@ -1,5 +1,7 @@
 """Chooses the signals of the golden vectors: real windows across the range of scores, and made ones at the edges."""
 
+from typing import Any
+
 import numpy as np
 
 from codegen.detector import Detector
@@ -8,6 +10,7 @@ from codegen.fixed_point import SAMPLE_BITS
 from codegen.front_end import to_samples
 from codegen.golden import LOOP_ROWS
 from codegen.ir import Array
+from modelzoo.decisions import probabilities
 from modelzoo.evaluation.deployed import Calibration, Evaluation
 from modelzoo.windows import Windows
 
@@ -27,7 +30,7 @@ def anomaly_signals(
         index = candidates[np.argsort(scores[among], kind="stable")[round(quantile * (len(candidates) - 1))]]
         return to_samples(split.signal(index, spec), detector.sample_scale)
 
-    val, val_scores = windows["val"], calibration.scores["val"]
+    val, val_scores = windows["val"], calibration.validation_scores
     healthy = {"lowest": 0.0, "median": 0.5} | ({} if evaluation else {"upper quartile": 0.75, "highest": 1.0})
     signals = {f"healthy, {name} score": ranked(val, val_scores, ~val.anomalous, at) for name, at in healthy.items()}
     if evaluation:
@@ -45,9 +48,7 @@ def anomaly_signals(
     low, high = -4.0, SAMPLE_BITS + 1.0
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
-        low, high = (
-            (low, middle) if stream(calibration.host, detector, noisy(middle))["decision"][0] else (middle, high)
-        )
+        low, high = (low, middle) if stream(calibration.host, detector, noisy(middle))["anomaly"][0] else (middle, high)
     return (
         signals
         | {
@@ -66,10 +67,29 @@ def class_signals(detector: Detector, val: Windows, chances: Array) -> dict[str,
     margins = np.diff(np.sort(chances, axis=1)[:, -2:], axis=1)[:, 0]
     closest = np.resize(np.argsort(margins, kind="stable"), SURE_CLASSES + 1 - len(chosen))
     chosen |= {f"close call {rank}": window for rank, window in enumerate(closest, 1)}
+    return _with_extremes(chosen, detector, val)
+
+
+def verdict_signals(detector: Detector, val: Windows, reports: Array) -> dict[str, Array]:
+    """`reports` are the C's, for the validation windows."""
+    chances, excess = probabilities(reports, detector), detector.errors(reports) - detector.threshold
+    fault = chances[:, detector.watch.faulty_classes].max(axis=1) - detector.rules.confidence
+    chosen = {
+        "the lowest score": excess.argmin(),
+        "the highest score": excess.argmax(),
+        "the score nearest the threshold": np.abs(excess).argmin(),
+        "the surest fault": fault.argmax(),
+        "the fault nearest the least confidence": np.abs(fault).argmin(),
+        "the closest call": chances.max(axis=1).argmin(),
+    }
+    return _with_extremes(chosen, detector, val)
+
+
+def _with_extremes(chosen: dict[str, Any], detector: Detector, val: Windows) -> dict[str, Array]:
     signals = {
         name: to_samples(val.signal(int(at), detector.spec), detector.sample_scale) for name, at in chosen.items()
     }
-    return signals | _extremes(signals["close call 1"], detector)
+    return signals | _extremes([*signals.values()][-1], detector)
 
 
 def _extremes(like: Array, detector: Detector) -> dict[str, Array]:

@@ -3,15 +3,15 @@
 import shutil
 import tempfile
 from dataclasses import asdict, replace
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from codegen.diagnosis import Verdict
 from codegen.golden import golden_vectors
-from codegen.ir import Array, CompileError
+from codegen.ir import CompileError
 from codegen.render import write_files
 from codegen.ti_interface import ti_golden_files
 from modelzoo.api import RESULTS_FORMAT
@@ -20,22 +20,24 @@ from modelzoo.config.schema import Config
 from modelzoo.data.locations import is_simulated
 from modelzoo.data.samples import Samples
 from modelzoo.data.split import SPLITS
-from modelzoo.evaluation.scores import onnx_scores
+from modelzoo.evaluation.scores import onnx_outputs
 from modelzoo.firmware import build_firmware, check_target, write_artifacts
-from modelzoo.inputs import Inputs, fit_inputs
-from modelzoo.models.families import size_model
+from modelzoo.fitting import FittedModels, fit_models, sized_models
+from modelzoo.hosting import hosted
+from modelzoo.inputs import fit_inputs
 from modelzoo.models.model import Model
 from modelzoo.models.tflite import checked_tflite
-from modelzoo.preparation import prepare
+from modelzoo.preparation import Prepared, prepare
 from modelzoo.report.page import SPLIT_PICTURE, write_report
 from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
-from modelzoo.run_detector import input_facts, last_stage, load_detector, run_hash
+from modelzoo.run_detector import DETECTOR_FOLDER, input_facts, last_stage, load_detector, run_hash
 from modelzoo.run_folder import dataset_name, open_run_folder, write_json, write_split
 from modelzoo.tasks.anomaly import assess_detector
 from modelzoo.tasks.classification import assess_classifier
-from modelzoo.tasks.trial import Trial
-from modelzoo.trained import Trained, trained_model
+from modelzoo.tasks.diagnosis import assess_diagnosis, leave_faults_out
+from modelzoo.tasks.trial import Outcome, Trial
+from modelzoo.trained import FLOAT_STAGE, Subject
 from modelzoo.windows import Windows, check_splits
 from targets.board import Board, find_board
 from targets.cores import Isa
@@ -44,16 +46,9 @@ TFLITE_CHECKS = 64
 
 
 def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Path:
-    sized = partial(
-        size_model,
-        config.training.model_name,
-        config.training.model_parameters,
-        config.features,
-        file=config.training.model_file,
-    )
-    smallest = sized(classes=2)  # what cannot work is refused before any data is read
+    smallest = sized_models(config, classes=2)  # what cannot work is refused before any data is read
     for board in _boards(config):
-        check_target(board, smallest.parameters, config)
+        check_target(board, sum(each.parameters for each in smallest), config)
     if is_simulated(config.dataset.input_data_path):
         reporter.say("The data is SIMULATED: its scores say nothing about real machines.")
     with (
@@ -64,13 +59,16 @@ def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Pat
         windows, samples, classes = data.windows, data.samples, data.classes
         check_splits(windows, classes, samples.channels, config.testing.enable)
         write_split(folder / "dataset", windows, samples)
-        model = sized(classes=len(classes))
-        results = _describe(config, model, classes, windows, samples) | {"audit": audit_data(data, config)}
+        models = sized_models(config, len(classes))
+        results = _describe(config, models, classes, windows, samples) | {"audit": audit_data(data, config)}
         (folder / "dataset" / SPLIT_PICTURE).write_bytes(split_picture(data, Plotter(results["data"]["simulated"])))
         figures: list[str] = []
         if config.training.enable or config.testing.enable or config.compilation.enable:
-            inputs = fit_inputs(config, data, reporter)
-            figures = _build(config, model, windows, inputs, results, folder, Path(scratch), reporter)
+            fitted = fit_models(config, models, windows, fit_inputs(config, data, reporter), reporter)
+            _keep_models(fitted, results, folder, reporter)
+            outcome = _assess(fitted, data, results, folder, reporter)
+            _compile(outcome, fitted.subjects[0], results, folder, Path(scratch), reporter)
+            figures = list(outcome.figures)
         results |= {"figures": figures, "warnings": reporter.warnings}
         write_report(folder, results)
         write_json(folder / "results.json", results)
@@ -81,56 +79,63 @@ def _boards(config: Config) -> list[Board]:
     return list(map(find_board, config.common.target_device)) if config.compilation.enable else []
 
 
-def _build(
-    config: Config,
-    model: Model,
-    windows: dict[str, Windows],
-    inputs: Inputs,
-    results: dict[str, Any],
-    folder: Path,
-    scratch: Path,
-    reporter: Reporter,
-) -> list[str]:
-    """Trains, tests and compiles. Adds to `results`, and returns the names of its pictures."""
-    live, classes, scaling = inputs.live, inputs.classes, inputs.scaling
+def _keep_models(fitted: FittedModels, results: dict[str, Any], folder: Path, reporter: Reporter) -> None:
+    inputs = fitted.subjects[0].inputs
     results["watch"] = asdict(inputs.watch)
-    trained = trained_model(config, model, windows, inputs, reporter)
-    shutil.copytree(trained.folder, folder / "training")
-    results["training"] = {stage: trained.history(stage) for stage in trained.stages}
-    results["model"]["input"] = input_facts(inputs.sample_scale, scaling)
-    final_stage = last_stage(folder, results)
-    _export_tflite(
-        trained,
-        windows["val"].features[np.flatnonzero(live["val"])[:TFLITE_CHECKS]],
-        folder / "training",
-        results,
-        reporter,
-    )
+    results["model"]["input"] = input_facts(inputs.sample_scale, inputs.scaling)
+    places = ((results, "training"), (results.get("detector_model", {}), f"training/{DETECTOR_FOLDER}"))
+    for subject, trained, (facts, place) in zip(fitted.subjects, fitted.trained, places, strict=False):
+        shutil.copytree(trained.folder, folder / place)
+        facts["training"] = {stage: trained.history(stage) for stage in trained.stages}
+        features = subject.windows["val"].features[np.flatnonzero(subject.inputs.live["val"])[:TFLITE_CHECKS]]
+        for stage, history in facts["training"].items():
+            try:
+                content, history["tflite_score_difference"] = checked_tflite(trained.model(stage), features)
+                (folder / place / stage / "model.tflite").write_bytes(content)
+            except CompileError as error:
+                reporter.warn(f"{place}/{stage} has no model.tflite: {error}.")
 
-    analysis, plot = final_stage / "post_training_analysis", Plotter(results["data"]["simulated"])
+
+def _assess(fitted: FittedModels, data: Prepared, results: dict[str, Any], folder: Path, reporter: Reporter) -> Outcome:
+    config, plot = fitted.subjects[0].config, Plotter(results["data"]["simulated"])
+    analysis = last_stage(folder, results) / "post_training_analysis"
     analysis.mkdir()
+    detector = load_detector(folder, results)
+    trials = [
+        Trial(detector, onnx_outputs(trained.model(FLOAT_STAGE)), subject, analysis, plot, reporter)
+        for subject, trained in zip(fitted.subjects, fitted.trained, strict=True)
+    ]
     with reporter.progress("Evaluating the C", 1) as advance:
-        models = load_detector(folder, results), partial(onnx_scores, trained.model(trained.stages[0]))
-        trial = Trial(*models, model.macs, windows, live, scaling, config.testing, analysis, scratch, plot, reporter)
-        outcome = (assess_classifier if classes else assess_detector)(trial)
+        if config.diagnoses:
+            outcome = assess_diagnosis(trials[0], trials[1], config)
+        else:
+            outcome = (assess_classifier if config.classifies else assess_detector)(trials[0])
         advance(advance=1)
     results |= outcome.results
+    if config.diagnoses:
+        results["diagnosis"]["left_out"] = leave_faults_out(detector, config, data, reporter)
     results["run_hash"] = run_hash(folder, results)
-    detector, figures = replace(outcome.detector, run_hash=results["run_hash"]), outcome.figures
-    if "val_loss" in results["training"][trained.stages[0]]:  # Gaussians are fitted without epochs
-        figures["training_loss"] = plot.losses(results["training"])
-    for name, picture in figures.items():
+    if "val_loss" in results["training"][FLOAT_STAGE]:  # Gaussians are fitted without epochs
+        outcome.figures["training_loss"] = plot.losses(results["training"])
+    for name, picture in outcome.figures.items():
         (analysis / f"{name}.png").write_bytes(picture)
+    return replace(outcome, detector=replace(outcome.detector, run_hash=results["run_hash"]))
 
-    vectors = golden_vectors(detector, outcome.signals)
-    write_files(ti_golden_files(detector, scaling, vectors[0]), final_stage / "golden_vectors")
-    np.save(final_stage / "golden_vectors" / "samples.npy", [each.samples for each in vectors])
+
+def _compile(
+    outcome: Outcome, subject: Subject, results: dict[str, Any], folder: Path, scratch: Path, reporter: Reporter
+) -> None:
+    config, scaling, detector = subject.config, subject.inputs.scaling, outcome.detector
+    vectors, place = golden_vectors(detector, outcome.signals, hosted), last_stage(folder, results) / "golden_vectors"
+    write_files(ti_golden_files(detector, scaling, vectors[0]), place)
+    np.save(place / "samples.npy", [each.samples for each in vectors])
     results["golden_vectors"] = [
         {
             "name": each.name,
-            "score": detector.real_scores(each.score).tolist(),
-            "decision": each.decision,
+            "score": (detector.logits if detector.classes else detector.errors)(each.result).tolist(),
+            "decision": int(each.result[detector.decisions[0]]),
         }
+        | ({"verdict": Verdict(int(each.result["verdict"])).name} if detector.diagnoses else {})
         for each in vectors
     ]
     if boards := _boards(config):
@@ -143,27 +148,24 @@ def _build(
                     board, detector, vectors, *places, config.compilation.toolchain, reporter
                 )
                 advance(advance=1)
-    return list(figures)
-
-
-def _export_tflite(
-    trained: Trained, features: Array, folder: Path, results: dict[str, Any], reporter: Reporter
-) -> None:
-    for stage in trained.stages:
-        try:
-            content, results["training"][stage]["tflite_score_difference"] = checked_tflite(
-                trained.model(stage), features
-            )
-            (folder / stage / "model.tflite").write_bytes(content)
-        except CompileError as error:
-            reporter.warn(f"training/{stage} has no model.tflite: {error}.")
 
 
 def _describe(
-    config: Config, model: Model, classes: tuple[str, ...], windows: dict[str, Windows], samples: Samples
+    config: Config, models: list[Model], classes: tuple[str, ...], windows: dict[str, Windows], samples: Samples
 ) -> dict[str, Any]:
     """The parts of results.json that need no model."""
-    spec, training = config.features, config.training
+    spec = config.features
+    described = [
+        {
+            "name": training.model_name,
+            "parameters": model.parameters,
+            "macs": model.macs,
+            "precision": f"int8 ({model.quantization_method(training).upper()})"
+            if training.quantization
+            else "float32",
+        }
+        for model, training in zip(models, config.trainings, strict=True)
+    ]
     splits = {
         name: {
             "recordings": len(windows[name].segments),
@@ -187,14 +189,7 @@ def _describe(
             "splits": splits,
         },
         "features": spec.model_dump(mode="json") | {"window_shape": spec.window_shape},
-        "model": {
-            "name": training.model_name,
-            "parameters": model.parameters,
-            "macs": model.macs,
-            "precision": f"int8 ({model.quantization_method(training).upper()})"
-            if training.quantization
-            else "float32",
-        },
+        **dict(zip(("model", "detector_model"), described, strict=False)),
         "metrics": None,
         "validation": None,
         "threshold": None,

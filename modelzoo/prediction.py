@@ -1,75 +1,73 @@
 """`modelzoo predict`: the decisions of a run's C for new recordings."""
 
 import csv
-import json
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import astuple, fields, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from codegen.detector import Detector
-from codegen.execution import host_detector, stream
-from codegen.front_end import to_samples
-from codegen.ir import Array
 from codegen.watch import Status
 from modelzoo.api import Prediction, Run
-from modelzoo.config.schema import Dataset
-from modelzoo.data.columns import Channels
 from modelzoo.data.formats import KINDS, is_recording
-from modelzoo.data.layout import ANOMALY, NORMAL, natural_order, visible_files
+from modelzoo.data.layout import natural_order, visible_files
 from modelzoo.data.manifests import is_manifest
+from modelzoo.decisions import Verdict, decide
+from modelzoo.deployed_run import DeployedRun
 from modelzoo.errors import UserError
-from modelzoo.evaluation.scores import probabilities
-from modelzoo.run_detector import run_detector
-from targets.machine import Machine
+from modelzoo.report.predictions import headline
+from modelzoo.spreadsheets import as_text
 
-TABLE, RESULTS, TIMES = "predictions.csv", "results.txt", "time.txt"
+TABLE, RESULTS, TIMES, PICTURES = "predictions.csv", "results.txt", "time.txt", "explanations"
 COLUMNS = [field.name for field in fields(Prediction)]
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+if TYPE_CHECKING:
+    from modelzoo.explaining.explainer import Explainer
+    from modelzoo.explaining.explanation import Explanation
 
 
-def predict(run: Run, paths: Sequence[Path], output: Path | None) -> list[Prediction]:
-    files, detector = _recordings(paths), run_detector(run.folder, run.results)
+def predict(run: Run, paths: Sequence[Path], output: Path | None, explain: bool) -> list[Prediction]:
+    files, deployed = _recordings(paths), DeployedRun(run)
     if output:
         _check_output(output, paths)
-    channels, settings = Channels.from_json(run.results["data"]["columns"]), run_dataset(run)
-    predictions = []
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        host = host_detector(detector, Path(scratch))
-        for file in files:
-            rows = channels.read(file, str(file), detector.spec, settings)
-            start = time.perf_counter()
-            results = stream_recording(host, detector, rows, str(file))
-            seconds = time.perf_counter() - start
-            faults = int(np.sum(results["status"] >= Status.SENSOR_STUCK))
-            predictions.append(Prediction(str(file), *decide(results, detector), seconds, faults))
+    deployed.host()  # so that building it counts towards no recording's time
+    explainer, predictions = _explainer(deployed) if explain else None, list[Prediction]()
+    for number, file in enumerate(files, 1):
+        rows = deployed.read(file, str(file)).rows
+        start = time.perf_counter()
+        reports = deployed.reports(rows)
+        seconds = time.perf_counter() - start
+        decision, agreeing = decide(reports, deployed.detector)
+        index = -1 if decision.verdict is Verdict.UNKNOWN_ANOMALY else decision.index
+        counts = int(np.sum(reports["status"] >= Status.SENSOR_STUCK)), int(np.sum(reports["status"] == Status.ALARM))
+        found = decision.label, index, decision.figure, len(reports), int(agreeing.sum()), seconds, *counts
+        prediction = Prediction(str(file), *found, decision.verdict.value, decision.confidence, decision.severity)
+        if explainer:
+            picture = output and output / PICTURES / f"{number}_{file.stem[:80]}.png"
+            prediction = _explained(prediction, explainer.explain(rows, decision, agreeing), picture)
+        predictions.append(prediction)
     if output:
         _write(predictions, output)
     return predictions
 
 
-def run_dataset(run: Run) -> Dataset:
-    return Dataset(**json.loads((run.folder / "run.json").read_bytes())["dataset"])
+def _explainer(deployed: DeployedRun) -> "Explainer":
+    from modelzoo.explaining.explainer import Explainer
+
+    return Explainer(deployed)
 
 
-def stream_recording(host: Machine, detector: Detector, rows: Array, name: str) -> Array:
-    if len(rows) < (needed := detector.spec.rows_for(1)):
-        raise UserError(f"{name} has {len(rows):,} rows, but a window needs {needed:,}.")
-    return stream(host, detector, to_samples(rows, detector.sample_scale))
+def _explained(prediction: Prediction, explanation: "Explanation", picture: Path | None) -> Prediction:
+    if picture:
+        from modelzoo.explaining.picture import figure_png
 
-
-def decide(results: Array, detector: Detector) -> tuple[str, int, float, int, int]:
-    """The middle fields of `Prediction`."""
-    if detector.classes:
-        chances = probabilities(results, detector).mean(axis=0)
-        index, score = int(chances.argmax()), chances.max()
-    else:
-        index, score = int(results["decision"].mean() > 0.5), np.median(results["score"]) * detector.score_unit
-    label = (detector.classes or (NORMAL, ANOMALY))[index]
-    return label, index, float(score), len(results), int((results["decision"] == index).sum())
+        picture.parent.mkdir(parents=True, exist_ok=True)
+        picture.write_bytes(figure_png(explanation, f"{Path(prediction.file).name}: {headline(prediction)}"))
+    (low, high), (start, end) = explanation.frequencies or (None, None), explanation.times or (None, None)
+    name = str(picture) if picture else None
+    return replace(prediction, low_hz=low, high_hz=high, start_seconds=start, end_seconds=end, picture=name)
 
 
 def _recordings(paths: Sequence[Path]) -> list[Path]:
@@ -88,8 +86,8 @@ def _recordings(paths: Sequence[Path]) -> list[Path]:
 def _check_output(output: Path, paths: Sequence[Path]) -> None:
     if any(output.resolve().is_relative_to(path.resolve()) for path in paths):
         raise UserError(f"{output} is among the recordings, which are never written to. Choose another --output.")
-    ours = (output / TABLE).is_file() and (output / TABLE).read_bytes().startswith(",".join(COLUMNS).encode())
-    for name in (TABLE, RESULTS, TIMES):
+    ours = (output / TABLE).is_file() and (output / TABLE).read_bytes().startswith(",".join(COLUMNS[:4]).encode())
+    for name in (TABLE, RESULTS, TIMES, PICTURES):
         if (output / name).exists() and not ours:
             raise UserError(f"{output / name} is not from `predict`, and is not overwritten. Choose another --output.")
 
@@ -97,12 +95,15 @@ def _check_output(output: Path, paths: Sequence[Path]) -> None:
 def _write(predictions: list[Prediction], output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)
     with (output / TABLE).open("w", newline="", encoding="utf-8", errors="replace") as table:
-        rows = [replace(each, file=as_text(each.file, "./"), label=as_text(each.label, "'")) for each in predictions]
+        rows = [
+            replace(
+                each,
+                file=as_text(each.file, "./"),
+                label=as_text(each.label),
+                picture=each.picture and as_text(each.picture, "./"),
+            )
+            for each in predictions
+        ]
         csv.writer(table).writerows([COLUMNS, *map(astuple, rows)])
     (output / RESULTS).write_text("".join(f"{each.index}\n" for each in predictions))
     (output / TIMES).write_text("".join(f"{each.seconds:.6f}\n" for each in predictions))
-
-
-def as_text(cell: str, guard: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return guard + cell if cell.startswith(FORMULA_STARTS) else cell

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from codegen import ir
-from codegen.detector import PREFIX, Detector, detector_library, detector_programs
+from codegen.detector import Detector
 from codegen.execution import API, PROBE_ENTRIES, measure_last_frame, probe_source, stream
 from codegen.golden import golden_files, golden_vectors
 from codegen.inspection import TRACE_ENTRIES, expected_layers, first_difference, layer_costs, trace_flags
 from codegen.ir import Array, Graph
+from codegen.library import PREFIX, detector_library, detector_programs
 from codegen.network import FUNCTION, compile_network
 from codegen.render import write_files
 from modelzoo.api import Run
 from modelzoo.errors import UserError
 from modelzoo.fit import Footprint, estimated_footprint, fit_figures, time_figures
+from modelzoo.hosting import hosted
 from targets.board import Board
 from targets.machine import Builder
 
@@ -118,7 +120,7 @@ class RunSubject:
         if (shipped := self.run.folder / "firmware" / board.name / "src").is_dir():
             files = sorted([*shipped.glob(f"{PREFIX}*"), *shipped.glob("test_vector.*")])
             return files, len(self.run.results["targets"][board.name]["vectors_on_board"])
-        vectors = golden_vectors(self.detector, dict(zip(map(str, count()), self.signals, strict=False)))
+        vectors = golden_vectors(self.detector, dict(zip(map(str, count()), self.signals, strict=False)), hosted)
         fresh = detector_library(self.detector, board.core.isa) | golden_files(self.detector, vectors)
         return write_files(fresh, scratch), len(vectors)
 

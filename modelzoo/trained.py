@@ -22,6 +22,16 @@ FLOAT_STAGE, QUANTIZED_STAGE = "base", "quantization"
 UNLEARNED_LOSS = 0.98  # of a variance of 1
 
 
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A model, with what it is to learn."""
+
+    config: Config
+    model: Model
+    windows: dict[str, Windows]
+    inputs: Inputs
+
+
 @dataclass(frozen=True)
 class Trained:
     folder: Path  # a subfolder for each stage, with model.onnx, history.json and a network's checkpoint.pth
@@ -34,9 +44,8 @@ class Trained:
         return dict(json.loads((self.folder / stage / "history.json").read_text()))
 
 
-def trained_model(
-    config: Config, model: Model, windows: dict[str, Windows], inputs: Inputs, reporter: Reporter
-) -> Trained:
+def trained_model(subject: Subject, reporter: Reporter) -> Trained:
+    config, model, windows, inputs = subject.config, subject.model, subject.windows, subject.inputs
     classes, live, scaling = inputs.classes, inputs.live, inputs.scaling
     spec, settings = config.features, config.training
     stages = (FLOAT_STAGE, QUANTIZED_STAGE) if settings.quantization else (FLOAT_STAGE,)

@@ -13,7 +13,6 @@ from feature_extraction.spec import UNKNOWN_RATE, FeatureSpec
 from modelzoo.clustering import MOST_POINTS, clusterings
 from modelzoo.config.schema import Config, Deployment
 from modelzoo.errors import UserError, suggestion
-from modelzoo.screening import Screening
 from modelzoo.standardisation import by_frame, standardised
 from modelzoo.windows import Windows
 
@@ -26,14 +25,20 @@ HEALTHY_NAME = re.compile(r"(?<!not[ _-])(?<![a-z])(normal|healthy|ok|good)(?![a
 
 
 def fit_watch(
-    config: Config, classes: tuple[str, ...], train: Windows, screening: Screening, scaling: Standardisation
+    config: Config,
+    classes: tuple[str, ...],
+    train: Windows,
+    sample_scale: Array,
+    scaling: Standardisation,
+    healthy: Array | None,
 ) -> Watch:
+    """`healthy` has the features that an anomaly detector learns from, where there is one."""
     spec, settings = config.features, config.deployment
     # Two blocks in a step, so that a sensor which dies spoils one vote at most before that is noticed.
     block_rows = max(SHORTEST_BLOCK, spec.rows_per_step // 2)
     seconds = math.inf if spec.sampling_rate == UNKNOWN_RATE else spec.rows_per_step / spec.sampling_rate
     usual = min(max(round(COMMISSIONING_SECONDS / seconds), LEAST_COMMISSIONING_WINDOWS), COMMISSIONING_WINDOWS[-1])
-    least_spans, clipped_spans, clipped_counts = _sensor_limits(train, screening.sample_scale, block_rows)
+    least_spans, clipped_spans, clipped_counts = _sensor_limits(train, sample_scale, block_rows)
     return Watch(
         *alarm_rule(settings, spec, block_rows),
         block_rows,
@@ -43,7 +48,7 @@ def fit_watch(
         faulty_classes(settings, classes),
         settings.commissioning_windows or usual,
         settings.commissioning_k,
-        [] if classes else _states(train.features, np.flatnonzero(screening.usable["train"]), scaling, spec).tolist(),
+        [] if healthy is None else _states(healthy, scaling, spec).tolist(),
     )
 
 
@@ -83,9 +88,9 @@ def _sensor_limits(train: Windows, sample_scale: Array, block_rows: int) -> list
     return [np.ceil(each).astype(int).tolist() for each in (quiet / SILENCE_FACTOR, quiet, clipped)]
 
 
-def _states(features: Array, usable: Array, scaling: Standardisation, spec: FeatureSpec) -> Array:
+def _states(features: Array, scaling: Standardisation, spec: FeatureSpec) -> Array:
     """The means of the most clusters that are clear. A mean of two states would be one that no model has seen."""
-    windows = by_frame(standardised(features[usable[:: math.ceil(len(usable) / MOST_POINTS)]], scaling, spec), spec)
+    windows = by_frame(standardised(features[:: math.ceil(len(features) / MOST_POINTS)], scaling, spec), spec)
     points = windows.mean(axis=2).reshape(len(windows), scaling.mean.size, -1).mean(axis=2, dtype=np.float64)
     for labels, silhouette in clusterings(points, LEAST_STATE_WINDOWS):
         if silhouette > LEAST_SILHOUETTE:

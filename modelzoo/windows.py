@@ -1,6 +1,7 @@
 """The float features of each split, and the standardisation that the training windows give."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +42,13 @@ class Windows:
 
     def labels(self, classes: tuple[str, ...]) -> Array:
         return np.array([classes.index(segment.recording.label) for segment in self.segments], np.int64)[self.owner]
+
+    def of_labels(self, labels: Collection[str]) -> "Windows":
+        kept = [at for at, segment in enumerate(self.segments) if segment.recording.label in labels]
+        chosen = np.isin(self.owner, kept)
+        segments, samples = [self.segments[at] for at in kept], [self.samples[at] for at in kept if self.samples]
+        owner = np.searchsorted(kept, self.owner[chosen])
+        return Windows(content_key(self.key, kept), segments, samples, self.features[chosen], owner)
 
     def signal(self, window: int, spec: FeatureSpec, count: int | None = None) -> Array:
         """The rows of exactly that window, or `count` from its start, mirrored where the recording ends."""

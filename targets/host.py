@@ -7,8 +7,10 @@ from pathlib import Path
 
 
 class Host:
+    """One thread may use it at a time. Another thread takes a `Host` of the same `path`."""
+
     def __init__(self, library: Path) -> None:
-        self._library = ctypes.CDLL(str(library))
+        self.path, self._library = library, ctypes.CDLL(str(library))
         self._buffers: list[ctypes.Array[ctypes.c_char]] = []
 
     def place(self, data: bytes) -> int:
@@ -19,8 +21,10 @@ class Host:
     def temporaries(self) -> Iterator[None]:
         """Frees what is placed inside it."""
         kept = len(self._buffers)
-        yield
-        del self._buffers[kept:]
+        try:
+            yield
+        finally:
+            del self._buffers[kept:]
 
     def read(self, address: int, size: int) -> bytes:
         return ctypes.string_at(address, size)

@@ -13,6 +13,7 @@ from targets.cores import Core, TargetError, ToolchainName
 
 ARM_GCC = "arm-none-eabi-gcc"
 ZIG_CC = (sys.executable, "-m", "ziglang", "cc")
+SHARED_LIBRARY = "library.dll" if sys.platform == "win32" else "library.so"
 FLASH, RAM = 0x0800_0000, 0x2000_0000
 LINKER_SCRIPT = f"""SECTIONS {{
   . = {FLASH};
@@ -74,7 +75,7 @@ def cross_compiler(core: Core, name: ToolchainName = "auto", optimisation: str =
 
 
 def build_shared_library(sources: Iterable[Path], folder: Path, flags: Sequence[str] = ()) -> Path:
-    library = folder / ("library.dll" if sys.platform == "win32" else "library.so")
+    library = folder / SHARED_LIBRARY
     # Fused multiply-adds would make a float model's scores depend on this computer's processor.
     run_tool([*ZIG_CC, "-O2", "-g0", "-ffp-contract=off", "-shared", "-fPIC", *flags, *sources, "-o", library])
     return library

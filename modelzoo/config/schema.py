@@ -13,6 +13,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
     field_validator,
     model_validator,
 )
@@ -34,6 +35,7 @@ CLASSIFICATION_TASKS = (
     "ecg_classification",
     "pir_detection",
 )
+DIAGNOSIS_TASK = "diagnosis"
 CUSTOM_MODEL = "Custom"
 FEATURES = "data_processing_feature_extraction"
 
@@ -66,6 +68,7 @@ def _pattern(text: str) -> str:
 FolderName = Annotated[str, AfterValidator(_relative_name)]
 Patterns = Annotated[tuple[Annotated[str, AfterValidator(_pattern)], ...], BeforeValidator(_as_list)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Multiple = Annotated[float, Field(ge=1, le=1e6)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -85,8 +88,10 @@ class Common(Section):
     @field_validator("task_type")
     @classmethod
     def _known_task(cls, task: str) -> str:
-        if task.lower() not in (ANOMALY_TASK, *CLASSIFICATION_TASKS):
-            raise ValueError(f"{task} is not supported. The tasks are {ANOMALY_TASK} and {CLASSIFICATION_TASKS[0]}")
+        if task.lower() not in (ANOMALY_TASK, DIAGNOSIS_TASK, *CLASSIFICATION_TASKS):
+            raise ValueError(
+                f"{task} is not supported. The tasks are {ANOMALY_TASK}, {CLASSIFICATION_TASKS[0]} and {DIAGNOSIS_TASK}"
+            )
         return task.lower()
 
     @field_validator("target_device")
@@ -222,6 +227,27 @@ class Deployment(Section):
         return self
 
 
+class Diagnosis(Section):
+    detector: dict[str, Any] = {"model_name": "Mahalanobis"}  # the keys of `training` in which it differs
+    confidence: Annotated[float, Field(ge=0.0001, le=1)] | None = None
+    unknown_rate: float = Field(default=0.05, ge=0, lt=1)
+    severity: tuple[Multiple, Multiple] = (2, 5)
+    leave_out: bool = True
+
+    @field_validator("detector", mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        return {"model_name": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.severity[0] > self.severity[1]:
+            raise ValueError("severity lists where medium starts, and then where high does")
+        for key in sorted(self.detector.keys() & {"enable", "quantization"}):
+            raise ValueError(f"the detector shares training.{key} with the classifier")
+        return self
+
+
 class Compilation(Section):
     enable: bool = True
     toolchain: ToolchainName = "auto"
@@ -234,19 +260,43 @@ class Config(Section):
     training: Training
     testing: Testing = Testing()
     deployment: Deployment = Deployment()
+    diagnosis: Diagnosis = Diagnosis()
     compilation: Compilation = Compilation()
 
     @property
     def classifies(self) -> bool:
         return self.common.task_type != ANOMALY_TASK
 
+    @property
+    def diagnoses(self) -> bool:
+        return self.common.task_type == DIAGNOSIS_TASK
+
+    @property
+    def trainings(self) -> list[Training]:
+        """Of the model and, in a diagnosis, of its detector."""
+        if not self.diagnoses:
+            return [self.training]
+        shared = self.training.model_dump(exclude={"model_name", "model_parameters", "model_file"})
+        return [self.training, Training(**shared | self.diagnosis.detector)]
+
     @model_validator(mode="after")
     def _fits_task(self) -> Self:
-        fitting = [name for name, each in model_definitions().items() if ("classifier" in each) == self.classifies]
-        if self.training.model_name not in fitting:
-            raise ValueError(f"training.model_name: {self.common.task_type} needs one of {', '.join(fitting)}")
-        if self.classifies and (self.dataset.validation_anomalies or self.testing.threshold_k is not None):
-            raise ValueError("dataset.validation_anomalies and testing.threshold_k are for anomaly detection only")
+        try:
+            trainings = self.trainings
+        except ValidationError as error:
+            found = error.errors()[0]
+            raise ValueError(f"{'.'.join(map(str, ('diagnosis.detector', *found['loc'])))}: {found['msg']}") from None
+        roles = ("training.model_name", self.classifies), ("diagnosis.detector", False)
+        for training, (key, classifies) in zip(trainings, roles, strict=False):
+            fitting = [name for name, each in model_definitions().items() if ("classifier" in each) == classifies]
+            if training.model_name not in fitting:
+                raise ValueError(f"{key}: {self.common.task_type} needs one of {', '.join(fitting)}")
+        if self.diagnosis != Diagnosis() and not self.diagnoses:
+            raise ValueError(f"the diagnosis section needs common.task_type: {DIAGNOSIS_TASK}")
+        if self.classifies and self.dataset.validation_anomalies:
+            raise ValueError("dataset.validation_anomalies is for anomaly detection only")
+        if self.classifies and not self.diagnoses and self.testing.threshold_k is not None:
+            raise ValueError("testing.threshold_k is for anomaly detection only")
         if self.dataset.sampling_rates and self.features.sampling_rate == UNKNOWN_RATE:
             raise ValueError(f"dataset.sampling_rates needs a {FEATURES}.sampling_rate to bring the files to")
         if self.training.gain_db and not self.features.has(Step.LOG_DB):
@@ -263,5 +313,6 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "training": Training,
     "testing": Testing,
     "deployment": Deployment,
+    "diagnosis": Diagnosis,
     "compilation": Compilation,
 }

@@ -5,17 +5,17 @@ from pathlib import Path
 import soundfile
 
 from modelzoo.data.clock import Clock
-from modelzoo.data.table import MOST_SAMPLES, Table, array_table
+from modelzoo.data.table import Table, array_table
 from modelzoo.errors import UserError
 
 FULL_SCALE = 32768
 
 
-def read_audio(path: Path, name: str, mixed_down: bool) -> Table:
+def read_audio(path: Path, name: str, mixed_down: bool, most: int) -> Table:
     try:
         with path.open("rb") as stream, soundfile.SoundFile(stream) as sound:
-            if sound.frames * sound.channels > MOST_SAMPLES:
-                raise UserError(f"{name} has over {MOST_SAMPLES:,} samples. Cut it into shorter files.")
+            if sound.frames * sound.channels > most:
+                raise UserError(f"{name} has over {most:,} samples. Cut it into shorter files.")
             samples, rate = sound.read(always_2d=True), sound.samplerate
     except soundfile.LibsndfileError as error:
         raise UserError(f"{name} cannot be read as audio: {error.error_string}") from error

@@ -11,11 +11,18 @@ from modelzoo.config.schema import Dataset
 from modelzoo.data.clock import SECONDS, Clock, counts_up
 from modelzoo.data.formats import read_table
 from modelzoo.data.rates import at_rate, stated_rate
-from modelzoo.data.table import Table
+from modelzoo.data.table import MOST_SAMPLES, Table
 from modelzoo.errors import UserError, suggestion
 
 LARGEST_VALUE = 1e30
 WITH_UNIT = re.compile(r"(.*?)(?:[(\[](.*)[)\]])?")
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    raw: Array  # (rows, channels), as the file has them
+    rows: Array  # at the run's rate
+    clock: Clock | None  # of the file
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,14 @@ class Channels:
     def from_json(cls, stored: dict[str, Any]) -> "Channels":
         return replace(cls(**stored), clock=Clock(**stored["clock"]) if stored.get("clock") else None)
 
-    def read(self, path: Path, name: str, spec: FeatureSpec, settings: Dataset) -> Array:
-        """(rows, channels), at the spec's rate."""
-        table = read_table(path, name, spec.variables, settings.decimal)
-        return self.at_rate(self.values(table), table, slice(None), spec, settings)[0]
+    def read(
+        self, path: Path, name: str, spec: FeatureSpec, settings: Dataset, part: Array | None = None, most: int = MOST_SAMPLES
+    ) -> Signal:
+        """Of these rows of the file, or of all. It may have `most` samples."""
+        table, chosen = read_table(path, name, spec.variables, settings.decimal, most), slice(None) if part is None else part
+        if (raw := self.values(table)[chosen]).size > most:
+            raise UserError(f"{name} has over {most:,} samples. Cut it into shorter files.")
+        return Signal(raw, *self.at_rate(raw, table, chosen, spec, settings, most))
 
     def values(self, table: Table) -> Array:
         values = table.values(_same_columns(table, self))
@@ -47,13 +58,19 @@ class Channels:
         return values
 
     def at_rate(
-        self, values: Array, table: Table, rows: Array | slice, spec: FeatureSpec, settings: Dataset
+        self,
+        values: Array,
+        table: Table,
+        rows: Array | slice,
+        spec: FeatureSpec,
+        settings: Dataset,
+        most: int = MOST_SAMPLES,
     ) -> tuple[Array, Clock | None]:
         """With the clock that these rows of the table had."""
         clock = table.clock(rows)
         if rate := stated_rate(table.file, settings):
             clock = replace(clock or Clock(rate, rate), slowest=rate, fastest=rate, unit=SECONDS)
-        return at_rate(values, table.file, clock, spec.sampling_rate, self.clock, self.clock_file), clock
+        return at_rate(values, table.file, clock, spec.sampling_rate, self.clock, self.clock_file, most), clock
 
 
 def choose_channels(table: Table, variables: int | tuple[int, ...] | tuple[str, ...]) -> Channels:

@@ -4,7 +4,7 @@ from pathlib import Path, PurePath
 
 from modelzoo.data.arrays import read_edge_impulse, read_mat, read_npy
 from modelzoo.data.audio import read_audio
-from modelzoo.data.table import Table
+from modelzoo.data.table import MOST_SAMPLES, Table
 from modelzoo.data.text_table import read_text_table
 from modelzoo.errors import UserError
 
@@ -28,7 +28,13 @@ def is_recording(path: Path) -> bool:
     return suffix_of(path) in (*SUFFIXES, ".json", ".pkl")
 
 
-def read_table(path: Path, name: str, variables: int | tuple[int, ...] | tuple[str, ...], decimal: str | None) -> Table:
+def read_table(
+    path: Path,
+    name: str,
+    variables: int | tuple[int, ...] | tuple[str, ...],
+    decimal: str | None,
+    most: int = MOST_SAMPLES,
+) -> Table:
     match suffix_of(path):
         case ".pkl":
             raise UserError(f"{name} is a pickle, and loading one can run any code. Save it as CSV or .npy.")
@@ -41,5 +47,5 @@ def read_table(path: Path, name: str, variables: int | tuple[int, ...] | tuple[s
         case ".json":
             return read_edge_impulse(path, name)
         case suffix if suffix in AUDIO_SUFFIXES:
-            return read_audio(path, name, mixed_down=variables == 1)
+            return read_audio(path, name, variables == 1, most)
     return read_text_table(path, name, decimal)

@@ -11,7 +11,6 @@ from modelzoo.config.schema import Dataset
 from modelzoo.data.clock import SECONDS, Clock
 from modelzoo.data.formats import AUDIO_SUFFIXES, suffix_of
 from modelzoo.data.patterns import match_path
-from modelzoo.data.table import MOST_SAMPLES
 from modelzoo.errors import UserError
 
 QUALITY = "HQ"
@@ -28,7 +27,9 @@ def resample(rows: Array, rate: float, new_rate: float) -> Array:
     return np.asarray(soxr.resample(rows - centre, rate, new_rate, QUALITY) + centre)
 
 
-def at_rate(rows: Array, name: str, clock: Clock | None, rate: float, first: Clock | None, first_name: str) -> Array:
+def at_rate(
+    rows: Array, name: str, clock: Clock | None, rate: float, first: Clock | None, first_name: str, most: int
+) -> Array:
     """Returns `rows` itself where they need no change. `first` is the clock that the other recordings have."""
     is_audio = suffix_of(PurePath(name)) in AUDIO_SUFFIXES
     if clock is None:
@@ -59,6 +60,6 @@ def at_rate(rows: Array, name: str, clock: Clock | None, rate: float, first: Clo
             f"{name} has an uneven time column, at {clock}, but {RATE_KEY} is {rate:,g}. Give the file's true rate in "
             "dataset.sampling_rates."
         )
-    if rows.size * rate / clock.rate > MOST_SAMPLES:
-        raise UserError(f"{name} has over {MOST_SAMPLES:,} samples at {rate:,g} Hz. Cut it into shorter files.")
+    if rows.size * rate / clock.rate > most:
+        raise UserError(f"{name} has over {most:,} samples at {rate:,g} Hz. Cut it into shorter files.")
     return resample(rows, clock.rate, rate)

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from codegen.detector import Detector
-from codegen.execution import host_detector
 from codegen.ir import Array
 from modelzoo.config.schema import Testing
 from modelzoo.evaluation.field import alarm_figures, watch_episodes
 from modelzoo.evaluation.metrics import detector_metrics
 from modelzoo.evaluation.scores import device_results
 from modelzoo.evaluation.threshold import Threshold, choose_threshold
+from modelzoo.hosting import hosted
 from modelzoo.reporter import Reporter
 from modelzoo.windows import Windows
 from targets.machine import Machine
@@ -27,10 +27,17 @@ References = dict[str, Callable[[Array], Array]]  # "float" and "baseline": feat
 @dataclass(frozen=True, eq=False)
 class Calibration:
     detector: Detector  # with its threshold
-    host: Machine
     threshold: Threshold
-    scores: dict[str, Array]  # of every training and validation window
+    results: dict[str, Array]  # of every training and validation window, before the threshold was set
     validation_false_alarms: float
+
+    @cached_property
+    def host(self) -> Machine:
+        return hosted(self.detector)
+
+    @property
+    def validation_scores(self) -> Array:
+        return self.detector.errors(self.results["val"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +55,12 @@ def calibrate(
     windows: dict[str, Windows],
     live: dict[str, Array],
     settings: Testing,
-    folder: Path,
     reporter: Reporter,
 ) -> Calibration:
     """Sees no test data."""
-    host = host_detector(detector, folder / "unset")
-    scores = {name: detector.real_scores(device_results(host, detector, windows[name])["score"]) for name in live}
-    train, val = (scores[name][live[name]] for name in ("train", "val"))
+    host = hosted(detector)
+    results = {name: device_results(host, detector, windows[name]) for name in live}
+    train, val = (detector.errors(results[name][live[name]]) for name in ("train", "val"))
     threshold = choose_threshold(train, val, settings)
     if settings.threshold_k is None and 0 < settings.false_alarm_rate * len(val) < 1:
         reporter.warn(
@@ -68,9 +74,7 @@ def calibrate(
             f"{windows['val'].names(worst)}."
         )
     detector = replace(detector, threshold=threshold.value)
-    return Calibration(
-        detector, host_detector(detector, folder / "set"), threshold, scores, float((val > threshold.value).mean())
-    )
+    return Calibration(detector, threshold, results, float((val > threshold.value).mean()))
 
 
 def validation_aucs(
@@ -79,7 +83,9 @@ def validation_aucs(
     """What to compare configs by, so that test data chooses nothing."""
     if not val.anomalous.any():
         return None
-    scores = {"deployed": calibration.scores["val"]} | {name: each(val.features) for name, each in references.items()}
+    scores = {"deployed": calibration.validation_scores} | {
+        name: each(val.features) for name, each in references.items()
+    }
     return {name: {"roc_auc": float(roc_auc_score(val.anomalous, values))} for name, values in scores.items()}
 
 
@@ -94,7 +100,7 @@ def evaluate(
     test, extra, detector = windows["test"], windows["extra"], calibration.detector
     episodes = watch_episodes(calibration.host, detector, test)
     results = np.concatenate([each.reports for each in episodes])
-    scores, flagged = {"deployed": detector.real_scores(results["score"])}, {"deployed": results["decision"]}
+    scores, flagged = {"deployed": detector.errors(results)}, {"deployed": results["anomaly"]}
     for name, reference in references.items():
         train, val = (reference(windows[split].features)[live[split]] for split in ("train", "val"))
         scores[name] = reference(test.features)
@@ -108,12 +114,12 @@ def evaluate(
             )
 
     labels = extra.label_names
-    alarms = device_results(calibration.host, detector, extra)["decision"]
+    alarms = device_results(calibration.host, detector, extra)["anomaly"]
     extra_sets = {
         str(name): {"windows": int((labels == name).sum()), "flagged": float(alarms[labels == name].mean())}
         for name in np.unique(labels)
     }
-    counts, hits = np.bincount(test.owner), np.bincount(test.owner, results["decision"])
+    counts, hits = np.bincount(test.owner), np.bincount(test.owner, results["anomaly"])
     recordings = [
         {"name": segment.recording.name, "label": segment.recording.label, "windows": int(count), "flagged": int(hit)}
         for segment, count, hit in zip(test.segments, counts, hits, strict=True)

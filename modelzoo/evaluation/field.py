@@ -15,6 +15,7 @@ from codegen.ir import Array
 from codegen.watch import Status
 from feature_extraction.spec import UNKNOWN_RATE
 from modelzoo.data.layout import Recording
+from modelzoo.decisions import window_verdicts
 from modelzoo.windows import Windows
 from targets.machine import Machine
 
@@ -109,7 +110,7 @@ def commissioning_figures(host: Machine, detector: Detector, windows: dict[str, 
                     reports = watcher.feed(to_samples(rows, detector.sample_scale))
                     reports = reports[reports["status"] <= Status.ALARM]
                     learning &= not len(reports)
-                    flagged[recording.anomalous] += reports["decision"].tolist() * judged
+                    flagged[recording.anomalous] += (window_verdicts(reports, detector) > 0).tolist() * judged
         if flagged[False]:
             figures[occasion] = {
                 "healthy_windows": len(flagged[False]),

@@ -41,7 +41,8 @@ def robustness_curves(host: Machine, detector: Detector, test: Windows, labels: 
     def score(disturb: Callable[[Array, float, np.random.Generator], Array], amount: float) -> float:
         rng = np.random.default_rng(0)
         disturbed = (to_samples(disturb(rows, amount, rng)[:needed], detector.sample_scale) for rows in signals)
-        right = np.array([stream(host, detector, each)["decision"][0] for each in disturbed]) == labels[chosen]
+        decided = [stream(host, detector, each)[detector.decisions[0]][0] for each in disturbed]
+        right = np.array(decided) == labels[chosen]
         return float(np.mean([right[labels[chosen] == kind].mean() for kind in kinds]))
 
     curves = {

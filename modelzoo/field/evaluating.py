@@ -1,6 +1,5 @@
 """`modelzoo fieldeval`: the scores of runs' C on labelled clips that none of them has met."""
 
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,21 +8,17 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve, roc_auc_score
 
-from codegen.detector import Detector
-from codegen.execution import host_detector
 from codegen.ir import Array
 from modelzoo.api import RESULTS_FORMAT, Run
 from modelzoo.config.schema import Dataset
-from modelzoo.data.columns import Channels
 from modelzoo.data.fingerprints import FILE, is_known
 from modelzoo.data.formats import read_table
-from modelzoo.data.layout import ANOMALY, NORMAL, dataset_files, find_entries
+from modelzoo.data.layout import dataset_files, find_entries
 from modelzoo.data.manifests import Entry
+from modelzoo.decisions import Verdict, decide, label_names, probabilities
+from modelzoo.deployed_run import DeployedRun, run_dataset
 from modelzoo.errors import UserError, some_of
-from modelzoo.evaluation.scores import probabilities
-from modelzoo.prediction import decide, run_dataset, stream_recording
 from modelzoo.reporter import Reporter
-from modelzoo.run_detector import run_detector
 
 ENOUGH_CLIPS, UNEVEN, ENOUGH_TAKES = 300, 2, 3
 
@@ -68,10 +63,10 @@ def _true_classes(clips: list[Entry], run: Run, classes: tuple[str, ...]) -> Arr
 
 
 def _evaluate(run: Run, root: Path, clips: list[Entry], reporter: Reporter) -> dict[str, Any]:
-    detector = run_detector(run.folder, run.results)
-    classes = detector.classes or (NORMAL, ANOMALY)
+    deployed = DeployedRun(run)
+    detector, classes = deployed.detector, label_names(deployed.detector)
     truth = _true_classes(clips, run, classes)
-    scores, decided = _scores(run, detector, root, clips, reporter)
+    scores, decided = _scores(deployed, root, clips, reporter)
     faulty = list(detector.watch.faulty_classes) if detector.classes else [1]
     # Faulty against healthy where the run knows which is which. Else each class against the rest.
     positives = [faulty] if faulty else [[at] for at in np.unique(truth)]
@@ -90,27 +85,24 @@ def _evaluate(run: Run, root: Path, clips: list[Entry], reporter: Reporter) -> d
     } | {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
 
-def _scores(run: Run, detector: Detector, root: Path, clips: list[Entry], reporter: Reporter) -> tuple[Array, Array]:
+def _scores(deployed: DeployedRun, root: Path, clips: list[Entry], reporter: Reporter) -> tuple[Array, Array]:
     """Each clip's score for each class, and its decision."""
-    channels, settings = Channels.from_json(run.results["data"]["columns"]), run_dataset(run)
+    run, detector = deployed.run, deployed.detector
     if not (path := run.folder / "dataset" / FILE).is_file():
         raise UserError(f"{run.folder} has no dataset/{FILE}, which tells its training data from new. Run it again.")
     fingerprints, scores, decided, known = np.load(path), [], [], []
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        reporter.progress("Scoring clips", len(clips)) as advance,
-    ):
-        host = host_detector(detector, Path(scratch))
+    with reporter.progress("Scoring clips", len(clips)) as advance:
         for clip in clips:
-            table = read_table(root / clip.file, clip.file, detector.spec.variables, settings.decimal)
-            part = slice(None) if clip.rows is None else clip.rows
-            raw = channels.values(table)[part]
-            rows, _ = channels.at_rate(raw, table, part, detector.spec, settings)
-            results = stream_recording(host, detector, rows, clip.file)
-            _, index, score, *_ = decide(results, detector)
-            scores.append(probabilities(results, detector).mean(axis=0) if detector.classes else [-score, score])
-            decided.append(index)
-            known += [clip.file] * is_known(raw, fingerprints)
+            signal = deployed.read(root / clip.file, clip.file, clip.rows)
+            reports = deployed.reports(signal.rows)
+            decision, _ = decide(reports, detector)
+            signed = [-decision.figure, decision.figure]
+            scores.append(probabilities(reports, detector).mean(axis=0) if detector.classes else signed)
+            # A diagnosis may flag a clip without naming its fault, or doubt the fault that is likeliest.
+            flagged = decision.verdict in (Verdict.ANOMALY, Verdict.UNKNOWN_ANOMALY)
+            diagnosed = detector.watch.faulty_classes[0] if detector.diagnoses and flagged else -1
+            decided.append(diagnosed if detector.diagnoses else decision.index)
+            known += [clip.file] * is_known(signal.raw, fingerprints)
             advance(advance=1)
     if known:
         raise UserError(

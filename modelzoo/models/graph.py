@@ -7,8 +7,12 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from codegen import ir
 from codegen.detector import Scoring
+from codegen.importers.onnx import import_onnx
 from codegen.ir import Array, Quant
+from codegen.passes import simplify
+from codegen.passes.rewrite import rebuild
 
 OPSET, IR_VERSION = 17, 8
 NETWORK_INPUT = "standardised"
@@ -94,3 +98,13 @@ def network_of(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Scoring]:
     """The part between standardisation and score, which the device's front end and decision enclose."""
     scoring = Scoring(model.graph.value_info[-1].name)
     return onnx.utils.Extractor(model).extract_model([NETWORK_INPUT], [scoring.value]), scoring
+
+
+def unrounded(network: onnx.ModelProto) -> ir.Graph:
+    """A float graph with the network's own weights, in which no activation is quantized."""
+
+    def skip_rounding(node: ir.Node, _: ir.Node) -> ir.Node:
+        rounded = isinstance(node.op, ir.Dequantize) and isinstance(node.source.op, ir.Quantize)
+        return node.source.source if rounded else node
+
+    return simplify(rebuild(import_onnx(network), skip_rounding))

@@ -6,18 +6,19 @@ The mixture's density would rank less well: it holds a quiet operating state's n
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import onnx
 
+from codegen import ir
 from codegen.calibration import weight_scales
 from codegen.detector import Scoring
 from codegen.ir import Array, Quant
 from feature_extraction.spec import FeatureSpec
 from modelzoo.config.schema import Training
 from modelzoo.errors import UserError
-from modelzoo.models.graph import Builder, Entry
+from modelzoo.models.graph import Builder, Entry, unrounded
 from modelzoo.models.model import Fitted, Lesson
 from modelzoo.reporter import Reporter
 
@@ -76,6 +77,7 @@ def _clusters(points: Array, components: int, floor: float, seed: int) -> Array:
 class Mixture:
     """It sees the mean of a window's frames, which is quieter than any one of them, and far smaller than all."""
 
+    has_epochs: ClassVar[bool] = False
     components: int
     by_frame: tuple[int, int, int]  # a window as (channels, frames, features)
 
@@ -127,6 +129,15 @@ class Mixture:
         nearness = graph.add("ReduceMax", "nearest", graph.add("Neg", "nearness", distances), axes=[1, 2], keepdims=0)
         graph.add("Neg", "score", nearness)
         return graph.model(Scoring.NEAREST, shape)
+
+
+def read_gaussians(network: onnx.ModelProto) -> Gaussians:
+    """From what `export` wrote, so with the weights as they were rounded."""
+    (layer,) = (node for node in unrounded(network).nodes if isinstance(node.op, ir.Conv))
+    assert isinstance(layer.op, ir.Conv)
+    features = layer.op.weights[0].size
+    whitening, bias = layer.op.weights.reshape(-1, features, features), layer.op.bias.reshape(-1, features, 1)
+    return Gaussians((np.linalg.pinv(whitening.astype(np.float64)) @ -bias)[..., 0], whitening)
 
 
 def size_mixture(name: str, components: int, spec: FeatureSpec) -> Mixture:

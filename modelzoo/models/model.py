@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import onnx
 
@@ -36,6 +36,8 @@ class Lesson:
 
 class Model(Protocol):
     """Sized for one window shape. Its `repr` is part of the cache's key."""
+
+    has_epochs: ClassVar[bool]
 
     @property
     def parameters(self) -> int: ...

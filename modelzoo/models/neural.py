@@ -1,7 +1,7 @@
 """Autoencoders and classifiers. Each is a torch module, which the compiler's IR carries through quantization."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from codegen.detector import Scoring
 from feature_extraction.spec import FeatureSpec
@@ -13,6 +13,7 @@ from modelzoo.reporter import Reporter
 
 @dataclass(frozen=True)
 class NeuralModel:
+    has_epochs: ClassVar[bool] = True
     name: str
     layers: list[dict[str, Any]]  # as configs/models.yaml has them, with numbers for its parameters
     scoring: Scoring

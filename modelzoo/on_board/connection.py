@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from codegen.detector import Detector
+from codegen.execution import report_type
 from codegen.ir import Array
 from modelzoo.api import Run
 from modelzoo.errors import UserError
+from modelzoo.hosting import hosted
 from modelzoo.reporter import Reporter
 from modelzoo.run_boards import run_board
 from modelzoo.run_detector import run_detector
 from targets.board import Board
+from targets.host import Host
 from targets.link import Greeting, Link
 
 
@@ -24,10 +28,15 @@ class Connection:
     board: Board
     detector: Detector
 
-    def result(self, values: Sequence[int]) -> tuple[int, Array]:
-        """The decision and the device's scores, from what `link_put_result` wrote."""
-        words = np.array(values[1:], np.int32)
-        return values[0], words if self.detector.window.quant else words.view(np.float32)
+    @cached_property
+    def host(self) -> Host:
+        return hosted(self.detector)
+
+    def report(self, values: Sequence[int], status: int = 0) -> Array:
+        """A `report_type`, from what `link_put_result` wrote."""
+        decided = len(self.detector.decisions)
+        words = np.array([*values[decided:], 1, *values[:decided], status, 0], np.int32)
+        return np.asarray(words.view(report_type(self.detector))[0])
 
 
 @contextmanager

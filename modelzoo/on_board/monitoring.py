@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-from scipy.special import softmax
 
 from codegen.ir import Array
 from codegen.watch import Status
 from modelzoo.api import Reading, Run
-from modelzoo.data.layout import ANOMALY, NORMAL
+from modelzoo.decisions import Verdict, reading
 from modelzoo.errors import UserError
 from modelzoo.on_board.connection import Connection, connect
-from modelzoo.prediction import as_text
 from modelzoo.reporter import Reporter
+from modelzoo.spreadsheets import as_text
 from targets.protocol import Frame, Kind
 
 
@@ -30,23 +29,19 @@ def _frames(board: Connection, request: Kind, seconds: float | None) -> Iterator
 
 
 def _reading(frame: Frame, board: Connection, run: Run) -> Reading:
-    detector, (row, status, channel) = board.detector, frame.values[:3]
+    row, status, channel = frame.values[:3]
     if channel < 0:
-        return Reading(row % 2**32, Status(status).words, "no samples", math.nan, None)
-    decision, scores = board.result(frame.values[4:])
-    score = detector.real_scores(scores)
-    score = softmax(score)[decision] if detector.classes else score[0]
-    at_fault = run.results["data"]["channels"][channel] if status >= Status.SENSOR_STUCK else None
-    return Reading(
-        row % 2**32, Status(status).words, (detector.classes or (NORMAL, ANOMALY))[decision], float(score), at_fault
-    )
+        return Reading(row % 2**32, Status(status).words, "no samples", math.nan, None, Verdict.SENSOR_FAULT)
+    report = board.report(frame.values[4:], status)
+    report["channel"] = channel
+    return reading(report, row % 2**32, board.detector, run.results["data"]["channels"])
 
 
 def monitor(
     run: Run, port: str, target: str | None, seconds: float | None, commission: bool, reporter: Reporter
 ) -> Iterator[Reading]:
-    if commission and run.results["data"]["classes"]:
-        raise UserError("only an anomaly detector can be commissioned.")
+    if commission and not run.results["threshold"]:
+        raise UserError("only an anomaly detector or a diagnosis can be commissioned.")
     with connect(run, port, target, True, reporter) as board:
         if commission:
             board.link.ask(Kind.COMMISSION)
@@ -92,7 +87,7 @@ def capture(
                 if len(files) > 1:
                     reporter.warn(f"samples were lost, so {files[-1].name} starts a new recording.")
                 if (columns := run.results["data"]["columns"])["names"]:
-                    csv.writer(table).writerow(as_text(columns["names"][at], "'") for at in columns["chosen"])
+                    csv.writer(table).writerow(as_text(columns["names"][at]) for at in columns["chosen"])
                 for block in chain([first], blocks):
                     if block is None:
                         break

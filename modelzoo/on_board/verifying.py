@@ -1,22 +1,21 @@
 """`modelzoo verify --port`: holds a board to the golden vectors, times it, and records both in the run."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from codegen.execution import host_detector, stream
+from codegen.execution import diagnosed, stream
 from codegen.front_end import to_samples
-from codegen.golden import FLOAT_TOLERANCE
+from codegen.golden import FLOAT_TOLERANCE, golden_vectors
 from codegen.ir import Array
 from modelzoo.api import Run
 from modelzoo.errors import UserError
 from modelzoo.firmware import CYCLE_PARTS, cycle_figures
+from modelzoo.hosting import hosted
 from modelzoo.on_board.connection import Connection, connect
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import golden_signals
@@ -29,8 +28,7 @@ MOST_RESTARTS = 5  # of the board, within one recording
 @dataclass(frozen=True, eq=False)
 class Window:
     cycles: int  # of all its samples since the window before
-    decision: int
-    scores: Array
+    report: Array
 
 
 def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, reporter: Reporter) -> dict[str, Any]:
@@ -39,13 +37,13 @@ def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, r
         name, signals = board.board.name, golden_signals(run.folder, run.results)
         stored, failures = run.results["targets"][name]["vectors_on_board"], []
         with reporter.progress("Golden vectors", len(signals)) as advance:
-            for place, (signal, vector) in enumerate(zip(signals, run.results["golden_vectors"], strict=True)):
+            named = dict(zip((each["name"] for each in run.results["golden_vectors"]), signals, strict=True))
+            for place, vector in enumerate(golden_vectors(board.detector, named, hosted)):
                 if place in stored:
                     matches = list(board.link.ask(Kind.GOLDEN, [stored.index(place)])) == [1]
                 else:
-                    scores = board.detector.interpret(signal)[1]
-                    matches = _agrees(board, _stream(board, signal)[0], scores[0], vector["decision"])
-                failures += [] if matches else [f'the golden vector "{vector["name"]}"']
+                    matches = _agrees(board, _stream(board, vector.samples)[0], vector.result)
+                failures += [] if matches else [f'the golden vector "{vector.name}"']
                 advance(advance=1)
         record: dict[str, Any] = {"time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", "golden_match": not failures}
         record |= _timing(board, signals[0]) | {"test_windows": None, "test_windows_matching": None}
@@ -66,11 +64,15 @@ def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, r
     }
 
 
-def _agrees(board: Connection, window: Window, scores: Array, decision: int) -> bool:
-    if board.detector.window.quant:
-        return bool((window.scores == scores).all()) and window.decision == decision
-    close = np.allclose(window.scores, scores, FLOAT_TOLERANCE, FLOAT_TOLERANCE)
-    return bool(close) and window.decision == board.detector.decide(window.scores.squeeze())
+def _agrees(board: Connection, window: Window, expected: Array) -> bool:
+    """Float scores need only be close, so their decisions are held to the board's own scores."""
+    detector, report = board.detector, window.report
+    if detector.window.quant:
+        return all((report[name] == expected[name]).all() for name in (*detector.measures, *detector.decisions))
+    own = detector.decided(report[None][list(detector.result_type.names or ())].astype(detector.result_type))
+    own = diagnosed(board.host, detector, own) if detector.diagnoses else own
+    close = (np.allclose(report[name], expected[name], FLOAT_TOLERANCE, FLOAT_TOLERANCE) for name in detector.measures)
+    return all(close) and all(report[name] == own[name][0] for name in detector.decisions)
 
 
 def _stream(board: Connection, samples: Array) -> list[Window]:
@@ -81,7 +83,7 @@ def _stream(board: Connection, samples: Array) -> list[Window]:
             row, *result = board.link.ask(Kind.SAMPLES, [start, *steps.ravel().tolist()])
             if row != stop:
                 break  # it has restarted, and forgotten the earlier rows
-            windows += [Window(result[0] % 2**32, *board.result(result[1:]))] if result else []
+            windows += [Window(result[0] % 2**32, board.report(result[1:]))] if result else []
         else:
             return windows
     raise UserError(f"the board restarted {MOST_RESTARTS} times within one recording. Check its power supply.")
@@ -114,7 +116,7 @@ def _timing(board: Connection, signal: Array) -> dict[str, Any]:
 
 def _test_recordings(run: Run, board: Connection, reporter: Reporter) -> list[tuple[str, Array]]:
     from modelzoo.data.samples import load_dataset
-    from modelzoo.prediction import run_dataset
+    from modelzoo.deployed_run import run_dataset
 
     samples = load_dataset(run_dataset(run), board.detector.spec, bool(board.detector.classes), reporter)
     rows = {recording.name: each for recording, each in samples.of.items()}
@@ -131,16 +133,12 @@ def _stream_test_split(
 ) -> tuple[int, list[str]]:
     """The number of windows, and those in which the board differs from the same C on this computer."""
     count, differing = 0, []
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        reporter.progress("Test split", sum(len(samples) for _, samples in recordings)) as advance,
-    ):
-        host = host_detector(board.detector, Path(scratch))
+    with reporter.progress("Test split", sum(len(samples) for _, samples in recordings)) as advance:
         for name, samples in recordings:
-            pairs = zip(_stream(board, samples), stream(host, board.detector, samples), strict=True)
+            pairs = zip(_stream(board, samples), stream(board.host, board.detector, samples), strict=True)
             for index, (window, expected) in enumerate(pairs, 1):
                 count += 1
-                if not _agrees(board, window, expected["score"], expected["decision"]):
+                if not _agrees(board, window, expected):
                     differing.append(f"window {index} of {name}")
             advance(advance=len(samples))
     return count, differing

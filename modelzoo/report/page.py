@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from modelzoo.data.layout import ANOMALY
-from modelzoo.report import evidence, summary
+from modelzoo.report import diagnosis, evidence, summary
 
 WORST_RECORDINGS = 8
 SPLIT_PICTURE = "split.png"
@@ -36,6 +36,7 @@ def write_report(folder: Path, results: dict[str, Any]) -> None:
         results=results,
         summary=summary,
         evidence=evidence,
+        diagnosis=diagnosis,
         pictures=_pictures(folder, results),
         worst=sorted(filter(wrong_share, results.get("recordings", [])), key=wrong_share, reverse=True)[
             :WORST_RECORDINGS

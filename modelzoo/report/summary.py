@@ -1,11 +1,10 @@
 """The sentences and table rows that the terminal and the report share."""
 
-import math
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
-from modelzoo.api import Prediction, Reading, Run, Sweep
+from modelzoo.api import Run, Sweep
+from modelzoo.report.diagnosis import diagnosis_sentences, diagnosis_verdict, left_out_rows, verdict_rows
 from modelzoo.report.evidence import TITLES, audit_sentences, figure, interval_sentence
 from modelzoo.report.listing import aligned_rows
 
@@ -20,6 +19,8 @@ def verdict(results: dict[str, Any]) -> str:
         return "Only the data was prepared: training, testing and compilation are switched off."
     if not results["metrics"]:
         return "The model was not tested, because testing.enable is false."
+    if "diagnosis" in results:
+        return diagnosis_verdict(results)
     deployed = results["metrics"]["deployed"]
     if results["data"]["classes"]:
         return (
@@ -129,6 +130,29 @@ def class_rows(results: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
+def threshold_rows(results: dict[str, Any]) -> list[list[str]]:
+    keys = ("recall", "false_positive_rate", "precision", "f1_score", "accuracy")
+    rows = [
+        [f"{row['k_value']:g}", str(row["threshold"]), *(f"{row[key]:.2f}%" for key in keys)]
+        for row in results["threshold_table"]
+    ]
+    return [["k", "Threshold", "Recall", "False alarms", "Precision", "F1", "Accuracy"], *rows]
+
+
+def task_title(results: dict[str, Any]) -> str:
+    return (
+        "Diagnosis"
+        if "detector_model" in results
+        else "Classifier"
+        if results["data"]["classes"]
+        else "Anomaly detector"
+    )
+
+
+def model_title(results: dict[str, Any]) -> str:
+    return " and ".join(results[key]["name"] for key in ("model", "detector_model") if key in results)
+
+
 def extra_sentence(results: dict[str, Any]) -> str:
     if not results["data"]["classes"]:
         shares = (f"{name} {each['flagged']:.1%}" for name, each in results["extra_sets"].items())
@@ -174,6 +198,11 @@ def summary(run: Run) -> str:
     parts.append("\n".join([verdict(results), *verdict_notes(results)]))
     if results["metrics"]:
         parts.append(f"{aligned_rows(metric_rows(results))}\n{interval_sentence(results)}")
+    if figures := results.get("diagnosis"):
+        tables = [
+            rows(results) for key, rows in (("verdicts", verdict_rows), ("left_out", left_out_rows)) if figures[key]
+        ]
+        parts += ["\n".join(diagnosis_sentences(results)), *map(aligned_rows, tables)]
     parts.append("\n".join(audit_sentences(results["audit"])))
     if results["alarms"]:
         parts.append("\n".join(alarm_sentences(results)))
@@ -198,30 +227,3 @@ def sweep_summary(sweep: Sweep) -> str:
         *(f"Note: {event}" for event in sweep.events),
     ]
     return "\n".join(["", *lines, summary(sweep.best), f"Sweep: {sweep.folder}"])
-
-
-def prediction_summary(run: Run, predictions: list[Prediction], output: Path) -> str:
-    rows = [[each.file, each.label, f"{each.score:.4g}", f"{each.agreeing} of {each.windows}"] for each in predictions]
-    for row, each in zip(rows, predictions, strict=True):
-        row[1] += f" (SENSOR FAULT in {each.sensor_faults} windows)" * bool(each.sensor_faults)
-    score = (
-        "Probability"
-        if run.results["data"]["classes"]
-        else f"Median score (threshold {run.results['threshold']['value']})"
-    )
-    counts = ", ".join(f"{count:,} {label}" for label, count in Counter(each.label for each in predictions).items())
-    return "\n".join(
-        [
-            *["This model was trained on SIMULATED data."] * run.results["data"]["simulated"],
-            aligned_rows([["File", "Decision", score, "Windows that agree"], *rows]),
-            f"{counts}. Saved in {output}",
-        ]
-    )
-
-
-def reading_line(reading: Reading, run: Run) -> str:
-    rate = run.results["features"]["sampling_rate"]
-    when = f"row {reading.row:>10}" if rate == 1 else f"{reading.row / rate:10.2f} s"
-    status = reading.status if reading.status == "ok" else reading.status.upper()
-    score = "" if math.isnan(reading.score) else f"  {reading.score:.4g}"
-    return f"{when}  {status}{f' ({reading.channel})' * bool(reading.channel)}  {reading.label}{score}"

@@ -6,12 +6,12 @@ from typing import Any
 
 from modelzoo.config.loading import PRESET
 from modelzoo.config.schema import FEATURES
-from modelzoo.prediction import as_text
 from modelzoo.report.plots import Plotter
 from modelzoo.search.plan import Plan
 from modelzoo.search.space import applied
 from modelzoo.search.strategies import choose
 from modelzoo.search.study import State, Trial
+from modelzoo.spreadsheets import as_text
 
 COSTS = ("flash_bytes", "ram_bytes", "latency_seconds", "microjoules", "cycles_per_second", "cycles_per_row")
 PLOTS = {
@@ -67,7 +67,7 @@ def write_outputs(folder: Path, plan: Plan, rows: list[dict[str, Any]], boards: 
     for name, table in (("sweep.csv", [list(rows[0]), *(row.values() for row in rows)]), ("boards.csv", boards)):
         with (folder / name).open("w", newline="", encoding="utf-8") as stream:
             csv.writer(stream).writerows(
-                [as_text(cell, "'") if isinstance(cell, str) else cell for cell in row] for row in table
+                [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in table
             )
     metric = "Validation balanced accuracy" if plan.first.classifies else "Validation ROC-AUC"
     for name, (key, factor, title) in PLOTS.items():

@@ -11,23 +11,22 @@ import numpy as np
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from codegen.detector import Detector, detector_library
-from codegen.execution import host_detector
+from codegen.detector import Detector
 from codegen.front_end import to_samples
 from codegen.ir import Array, CompileError
+from codegen.library import detector_library
 from codegen.render import write_files
 from feature_extraction.spec import FeatureSpec
 from modelzoo.config.schema import Config
 from modelzoo.errors import UserError
 from modelzoo.evaluation.scores import device_results
 from modelzoo.firmware import check_target, decision_cycles, detector_figures, measure_detector
+from modelzoo.fitting import fit_models, sized_models
+from modelzoo.hosting import hosted
 from modelzoo.inputs import Inputs
-from modelzoo.models.families import size_model
 from modelzoo.models.model import Model
 from modelzoo.reporter import Reporter
-from modelzoo.run_detector import assemble_detector
 from modelzoo.search.study import State
-from modelzoo.trained import trained_model
 from modelzoo.windows import Windows
 from targets.board import Board
 from targets.machine import Builder
@@ -73,45 +72,40 @@ def run_trial(shared: Material, task: Task) -> dict[str, Any]:
 
 def _attempt(shared: Material, task: Task, scratch: Path) -> dict[str, Any]:
     config, training = task.config, task.config.training
-    model = size_model(
-        training.model_name, training.model_parameters, config.features, len(shared.inputs.classes), training.model_file
-    )
-    result: dict[str, Any] = {"parameters": model.parameters}
-    has_epochs = model.quantization_method(training.model_copy(update={"quantization_method": "qat"})) == "qat"
+    models = sized_models(config, len(shared.inputs.classes))
+    result: dict[str, Any] = {"parameters": sum(each.parameters for each in models)}
+    has_epochs = models[0].has_epochs
     if task.checks_first:
         try:
             for board in task.boards:
-                check_target(board, model.parameters, config)
+                check_target(board, result["parameters"], config)
         except UserError as error:
             return result | {"state": State.DROPPED, "note": str(error)}
     if task.checks_first and has_epochs:
-        costs = _costs(_detector(shared, config, model, epochs=0), shared, task, scratch / "untrained")
+        costs = _costs(_detector(shared, config, models, epochs=0), shared, task, scratch / "untrained")
         if excess := over_limits(costs, task.limits, UNTRAINED_MARGIN):
             return result | {"state": State.DROPPED, "note": excess, "costs": costs}
     if task.brief and has_epochs:
-        detector = _detector(shared, config, model, max(1, training.training_epochs // TRIAL_SHARE))
-        return result | {"state": State.BEGUN, "early_score": _score(detector, shared.windows["val"], scratch)}
-    detector = _detector(shared, config, model)
+        detector = _detector(shared, config, models, max(1, training.training_epochs // TRIAL_SHARE))
+        return result | {"state": State.BEGUN, "early_score": _score(detector, shared.windows["val"])}
+    detector = _detector(shared, config, models)
     costs = _costs(detector, shared, task, scratch / "trained")
     excess = over_limits(costs, task.limits)
     result |= {"state": State.OVER_BUDGET if excess else State.COMPLETE, "note": excess, "costs": costs}
-    return result | {"score": _score(detector, shared.windows["val"], scratch)}
+    return result | {"score": _score(detector, shared.windows["val"])}
 
 
-def _detector(shared: Material, config: Config, model: Model, epochs: int | None = None) -> Detector:
+def _detector(shared: Material, config: Config, models: list[Model], epochs: int | None = None) -> Detector:
     if epochs is not None:
         shortened = config.training.model_copy(update={"training_epochs": epochs, "quantization_method": "ptq"})
         config = config.model_copy(update={"training": shortened})
-    trained = trained_model(config, model, shared.windows, shared.inputs, Reporter(quiet=True))
-    inputs = shared.inputs
-    parts = inputs.sample_scale, inputs.scaling, inputs.watch, inputs.classes
-    return assemble_detector(trained.model(trained.stages[-1]), config.features, *parts, "a sweep's trial")
+    return fit_models(config, models, shared.windows, shared.inputs, Reporter(quiet=True)).detector
 
 
-def _score(detector: Detector, val: Windows, scratch: Path) -> float:
-    results = device_results(host_detector(detector, scratch / "host"), detector, val)
+def _score(detector: Detector, val: Windows) -> float:
+    results = device_results(hosted(detector), detector, val)
     if detector.classes:
-        return float(balanced_accuracy_score(val.labels(detector.classes), results["decision"]))
+        return float(balanced_accuracy_score(val.labels(detector.classes), results["label"]))
     return float(roc_auc_score(val.anomalous, results["score"]))
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from modelzoo.evaluation.baseline import fit_mahalanobis
-from modelzoo.evaluation.deployed import References, calibrate, evaluate, validation_aucs
+from modelzoo.evaluation.deployed import Calibration, References, calibrate, evaluate, validation_aucs
 from modelzoo.evaluation.field import commissioning_figures
 from modelzoo.evaluation.intervals import detector_intervals
 from modelzoo.evaluation.metrics import threshold_table, write_table
@@ -13,9 +13,27 @@ from modelzoo.tasks.trial import Outcome, Trial
 
 
 def assess_detector(trial: Trial) -> Outcome:
-    windows, live, settings, plot = trial.windows, trial.live, trial.settings, trial.plot
-    calibration = calibrate(trial.detector, windows, live, settings, trial.scratch, trial.reporter)
-    baseline = fit_mahalanobis(windows["train"].features[live["train"]], trial.scaling, trial.detector.spec)
+    windows, live, settings = trial.subject.windows, trial.subject.inputs.live, trial.subject.config.testing
+    calibration = calibrate(trial.detector, windows, live, settings, trial.reporter)
+    outcome = judge_detector(trial, calibration)
+    if settings.enable:
+        test, detector = windows["test"], calibration.detector
+        curves = robustness_curves(
+            calibration.host, detector, test, test.anomalous.astype(int), trial.subject.model.macs
+        )
+        outcome.results["robustness"], outcome.figures["robustness"] = curves, trial.plot.robustness(curves)
+    return outcome
+
+
+def judge_detector(trial: Trial, calibration: Calibration) -> Outcome:
+    windows, inputs, settings, plot = (
+        trial.subject.windows,
+        trial.subject.inputs,
+        trial.subject.config.testing,
+        trial.plot,
+    )
+    live = inputs.live
+    baseline = fit_mahalanobis(windows["train"].features[live["train"]], inputs.scaling, trial.detector.spec)
     references: References = {"float": trial.float_scores, "baseline": baseline.scores}
     threshold = calibration.threshold
     results: dict[str, Any] = {
@@ -37,9 +55,6 @@ def assess_detector(trial: Trial) -> Outcome:
         results |= {
             "metrics": evaluation.metrics,
             "intervals": detector_intervals(windows["test"], scores, scores > threshold.value),
-            "robustness": robustness_curves(
-                calibration.host, calibration.detector, windows["test"], anomalous.astype(int), trial.macs
-            ),
             "extra_sets": evaluation.extra_sets,
             "recordings": evaluation.recordings,
             "alarms": evaluation.alarms,
@@ -57,6 +72,5 @@ def assess_detector(trial: Trial) -> Outcome:
             "reconstruction_error": plot.histogram(scores, anomalous, threshold.value, logarithmic=False),
             "confusion_matrix": plot.confusion(confusion, ["Normal", "Anomaly"], "window"),
             "roc_curve": plot.roc(evaluation.scores, anomalous, evaluation.metrics),
-            "robustness": plot.robustness(results["robustness"]),
         }
     return Outcome(calibration.detector, results, anomaly_signals(calibration, evaluation, windows), figures)

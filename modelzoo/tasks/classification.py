@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_curve
 
-from codegen.execution import host_detector
 from codegen.ir import Array
+from modelzoo.decisions import probabilities
 from modelzoo.evaluation.baseline import fit_discriminant
 from modelzoo.evaluation.field import alarm_figures, watch_episodes
 from modelzoo.evaluation.intervals import class_intervals
 from modelzoo.evaluation.metrics import write_table
 from modelzoo.evaluation.robustness import robustness_curves
-from modelzoo.evaluation.scores import device_results, probabilities
+from modelzoo.evaluation.scores import device_results
 from modelzoo.golden_signals import class_signals
+from modelzoo.hosting import hosted
 from modelzoo.tasks.trial import Outcome, Trial
 from modelzoo.windows import Windows
 
@@ -37,13 +38,13 @@ def class_metrics(truth: Array, decided: Array, classes: Sequence[str]) -> dict[
 
 
 def assess_classifier(trial: Trial) -> Outcome:
-    detector, windows, classes = trial.detector, trial.windows, trial.detector.classes
-    host, train = host_detector(detector, trial.scratch / "evaluated"), windows["train"]
-    baseline = fit_discriminant(train.features, train.labels(classes), trial.scaling, detector.spec)
+    detector, windows, classes = trial.detector, trial.subject.windows, trial.detector.classes
+    host, train = hosted(detector), windows["train"]
+    baseline = fit_discriminant(train.features, train.labels(classes), trial.subject.inputs.scaling, detector.spec)
 
     def judge(split: Windows, device: Array) -> dict[str, dict[str, Any]]:
         decided = {
-            "deployed": device["decision"],
+            "deployed": device["label"],
             "float": trial.float_scores(split.features).argmax(axis=1),
             "baseline": baseline.scores(split.features).argmax(axis=1),
         }
@@ -61,7 +62,7 @@ def assess_classifier(trial: Trial) -> Outcome:
         "baseline": {"name": "linear discriminant", "macs": baseline.macs},
         "validation": validation,
     }
-    if trial.settings.enable:
+    if trial.subject.config.testing.enable:
         episodes = watch_episodes(host, detector, windows["test"])
         metrics = judge(windows["test"], device := np.concatenate([each.reports for each in episodes]))
         if (loss := metrics["float"]["accuracy"] - metrics["deployed"]["accuracy"]) > 0.01:
@@ -69,24 +70,25 @@ def assess_classifier(trial: Trial) -> Outcome:
         tested, figures = _by_recording(trial, device, metrics["deployed"])
         extra = windows["extra"]
         sets = extra.label_names
-        decided = device_results(host, detector, extra)["decision"]
+        decided = device_results(host, detector, extra)["label"]
         extra_sets = {
             str(name): {label: float(np.mean(decided[sets == name] == at)) for at, label in enumerate(classes)}
             for name in np.unique(sets)
         }
         results |= {"metrics": metrics, "extra_sets": extra_sets, **tested}
         truth = windows["test"].labels(classes)
-        results["intervals"] = class_intervals(windows["test"], truth, device["decision"])
-        results["robustness"] = robustness_curves(host, detector, windows["test"], truth, trial.macs)
+        results["intervals"] = class_intervals(windows["test"], truth, device["label"])
+        results["robustness"] = robustness_curves(host, detector, windows["test"], truth, trial.subject.model.macs)
         figures["robustness"] = trial.plot.robustness(results["robustness"])
         if detector.watch.faulty_classes:
             results["alarms"] = alarm_figures(episodes, detector)
+        return Outcome(detector, results, signals, figures, device)
     return Outcome(detector, results, signals, figures)
 
 
 def _by_recording(trial: Trial, device: Array, per_window: dict[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
     """A recording gets the class with the highest mean probability."""
-    test, classes, plot = trial.windows["test"], trial.detector.classes, trial.plot
+    test, classes, plot = trial.subject.windows["test"], trial.detector.classes, trial.plot
     truth, counts = test.labels(classes), np.bincount(test.owner)
     starts, chances = counts.cumsum() - counts, probabilities(device, trial.detector)
     means = np.add.reduceat(chances, starts) / counts[:, None]
@@ -107,7 +109,7 @@ def _by_recording(trial: Trial, device: Array, per_window: dict[str, Any]) -> tu
         "confusion_matrix_by_recording": plot.confusion(metrics["confusion"], classes, "recording"),
         "roc_curve_by_recording": plot.class_rocs(curves["recording"], classes, "recording"),
     }
-    right = np.add.reduceat((device["decision"] == truth).astype(int), starts)
+    right = np.add.reduceat((device["label"] == truth).astype(int), starts)
     recordings = [
         {
             "name": each.recording.name,

@@ -6,25 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from codegen.detector import Detector
-from codegen.front_end import Standardisation
 from codegen.ir import Array
-from modelzoo.config.schema import Testing
 from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
-from modelzoo.windows import Windows
+from modelzoo.trained import Subject
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     detector: Detector
     float_scores: Callable[[Array], Array]  # of windows' features
-    macs: int
-    windows: dict[str, Windows]
-    live: dict[str, Array]  # the training and validation windows that the model learned from
-    scaling: Standardisation
-    settings: Testing
+    subject: Subject
     analysis: Path  # the folder for TI's tables
-    scratch: Path
     plot: Plotter
     reporter: Reporter
 
@@ -35,3 +28,4 @@ class Outcome:
     results: dict[str, Any]  # for results.json
     signals: dict[str, Array]  # of the golden vectors
     figures: dict[str, bytes]
+    reports: Array | None = None  # of a classifier's test windows

@@ -1,4 +1,4 @@
-"""A calibrated IR graph as a torch module, so that any network gets quantization-aware training from one place."""
+"""An IR graph as a torch module, so that any network gets quantization-aware training and gradients from one place."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -47,19 +47,23 @@ class GraphNetwork(nn.Module):
         self.graph, self.places = graph, dict[Node, int]()
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for node in graph.nodes:
-            if isinstance(op := node.op, ir.Conv) and op.weight_scales is not None:
+            if isinstance(op := node.op, ir.Conv):
                 self.places[node] = len(self.weights)
-                self.weights.append(torch.tensor(op.weights * op.weight_scales.reshape(-1, 1, 1, 1)).float())
+                scales = 1 if op.weight_scales is None else op.weight_scales.reshape(-1, 1, 1, 1)
+                self.weights.append(torch.tensor(op.weights * scales).float())
                 self.biases.append(torch.tensor(op.bias).float())
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.values(x)[self.graph.outputs[0]][:, 0]
+
+    def values(self, x: Tensor) -> dict[Node, Tensor]:
         values = {self.graph.inputs[0]: x[:, None]}
         for node in self.graph.nodes[1:]:
             if isinstance(node.op, ir.Constant):
                 values[node] = x.new_tensor(node.op.values)[None]
             else:
                 values[node] = self._apply_node(node, *(values[source] for source in node.inputs))
-        return values[self.graph.outputs[0]][:, 0]
+        return values
 
     def _apply_node(self, node: Node, x: Tensor, *others: Tensor) -> Tensor:
         match op := node.op:
@@ -100,7 +104,9 @@ class GraphNetwork(nn.Module):
             is_maximum = isinstance(op, ir.Pool) and op.counts is None
             planes = functional.pad(planes, (left, right, top, bottom), value=-np.inf if is_maximum else 0)
         if isinstance(op, ir.Conv):
-            weight, bias = self._integers(node, op) * self._scales(op), self.biases[self.places[node]]
+            weight, bias = self.weights[self.places[node]], self.biases[self.places[node]]
+            if op.weight_scales is not None:
+                weight = self._integers(node, op) * self._scales(op)
             if (
                 planes.shape[2:] == op.kernel == (1, 1) and op.groups == 1 and not any(own_padding)
             ):  # several times faster than conv2d

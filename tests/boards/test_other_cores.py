@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 import torch
 
-from codegen.detector import build_detector, detector_library
+from codegen.detector import build_detector
 from codegen.golden import golden_files, golden_vectors
 from codegen.importers.onnx import import_onnx
+from codegen.library import detector_library
 from codegen.project import project_files
 from codegen.render import write_files
 from codegen.watch import Status

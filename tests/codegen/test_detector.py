@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from codegen import build, ir
-from codegen.detector import detector_library
 from codegen.execution import PROBE_ENTRIES, probe_source, stream
 from codegen.front_end import fixed_features
 from codegen.interpreter import interpret
+from codegen.library import detector_library
 from feature_extraction.frames import frame_features
 from feature_extraction.spec import FeatureSpec
 from targets.cores import CORES

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from codegen import build, ir
-from codegen.detector import detector_library
 from codegen.execution import PROBE_ENTRIES, Watcher, probe_source, result_type, stream
+from codegen.library import detector_library
 from codegen.watch import Status
 from targets.cores import CORES
 from tests.detectors import FAN, preset, random_detector

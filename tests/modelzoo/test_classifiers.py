@@ -20,7 +20,7 @@ from codegen.ir import FLOAT32
 from codegen.passes import optimise
 from feature_extraction.frames import extract
 from modelzoo.catalogue import example_folders, model_definitions
-from modelzoo.evaluation.scores import onnx_scores
+from modelzoo.evaluation.scores import onnx_outputs
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
 from modelzoo.models.onnx_writer import export_network
@@ -76,7 +76,7 @@ def test_torch_onnxruntime_litert_and_the_interpreter_agree(name, changes):
         expected, exported = module(x).detach().numpy(), export_network(written, entry, model.scoring)
         compiled = optimise(import_onnx(network_of(exported)[0]))
         ours = np.concatenate([interpret(compiled, [each])[0] for each in x.numpy()])
-        for got in (ours, onnx_scores(exported, x.numpy())):
+        for got in (ours, onnx_outputs(exported)(x.numpy())):
             assert np.abs(got - expected).max() < tolerance * np.ptp(expected)
         assert checked_tflite(exported, x.numpy())[1] < 2 * tolerance
     assert [node for node in compiled.nodes if node.tensor.dtype == FLOAT32] == [*compiled.inputs, *compiled.outputs]
@@ -140,7 +140,7 @@ def test_the_figures_of_a_poor_model_are_those_of_its_onnx_file(config, tmp_path
     truth, decided = [], []
     for each in run.results["recordings"]:
         features = extract(spec, 32768 * soundfile.read(config.parent / "data" / each["name"], always_2d=True)[0])
-        decided += onnx_scores(model, features.astype("f4")).argmax(axis=1).tolist()
+        decided += onnx_outputs(model)(features.astype("f4")).argmax(axis=1).tolist()
         truth += [sorted(HUMS).index(each["label"])] * len(features)
     assert run.results["metrics"]["float"]["macro_f1"] == pytest.approx(f1_score(truth, decided, average="macro"))
     assert run.results["metrics"]["float"]["macro_f1"] < 0.9 and "far behind" in run.results["warnings"][0]

@@ -12,7 +12,7 @@ from codegen.importers.onnx import import_onnx
 from codegen.interpreter import interpret
 from modelzoo import UserError
 from modelzoo.evaluation.baseline import MOST_FEATURES, fit_mahalanobis
-from modelzoo.evaluation.scores import onnx_scores
+from modelzoo.evaluation.scores import onnx_outputs
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
 from modelzoo.models.mixture import fit_gaussians
@@ -68,7 +68,7 @@ def test_every_form_gives_the_same_scores(changes, quantized):
     )
     stored = np.rint(windows / entry.quant.scale) if quantized else windows
     ours = [interpret(detector.scorer, [each])[0].item() * detector.score_unit for each in stored]
-    for scores in (ours, onnx_scores(model, windows)):
+    for scores in (ours, onnx_outputs(model)(windows)):
         np.testing.assert_allclose(scores, nearest_distance(clusters, points), rtol=0.2 if quantized else 1e-4)
     assert checked_tflite(model, windows)[1] < (0.02 if quantized else 1e-5)
 

@@ -11,7 +11,7 @@ from codegen.importers.onnx import import_onnx
 from codegen.interpreter import interpret
 from codegen.passes import optimise
 from feature_extraction.spec import FeatureSpec
-from modelzoo.evaluation.scores import onnx_scores
+from modelzoo.evaluation.scores import onnx_outputs
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
 from modelzoo.models.onnx_writer import export_network
@@ -63,7 +63,7 @@ def test_every_form_of_a_model_gives_the_same_outputs(name, parts, quantized):
     onnx.checker.check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model.SerializeToString())
     runtime = np.concatenate([session.run(["reconstruction"], {"features": each[None]})[0] for each in x.numpy()])
-    scores = onnx_scores(model, x.numpy())
+    scores = onnx_outputs(model)(x.numpy())
     graph = optimise(import_onnx(network_of(model)[0]))
     ours = np.concatenate([interpret(graph, [each[None]])[0] for each in x.numpy()])
 

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from codegen.detector import detector_library
 from codegen.golden import golden_files, golden_vectors
+from codegen.library import detector_library
 from codegen.render import write_files
 from targets.board import find_board
 from targets.cores import CORES, TargetError

@@ -1,0 +1,44 @@
+"""A finished run, ready to decide new recordings as its firmware would."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+from codegen.execution import stream
+from codegen.front_end import to_samples
+from codegen.ir import Array
+from modelzoo.api import Run
+from modelzoo.config.schema import Dataset
+from modelzoo.data.columns import Channels, Signal
+from modelzoo.data.table import MOST_SAMPLES
+from modelzoo.errors import UserError
+from modelzoo.hosting import hosted
+from modelzoo.run_detector import run_detector
+from targets.host import Host
+
+
+class DeployedRun:
+    def __init__(self, run: Run) -> None:
+        self.run, self.detector = run, run_detector(run.folder, run.results)
+        self.channels, self.dataset = Channels.from_json(run.results["data"]["columns"]), run_dataset(run)
+
+    @cached_property
+    def _library(self) -> Path:
+        return hosted(self.detector).path
+
+    def host(self) -> Host:
+        return Host(self._library)
+
+    def read(self, path: Path, name: str, part: Array | None = None, most_samples: int = MOST_SAMPLES) -> Signal:
+        """As the training data was read. It must hold a window."""
+        signal = self.channels.read(path, name, self.detector.spec, self.dataset, part, most_samples)
+        if len(signal.rows) < (needed := self.detector.spec.rows_for(1)):
+            raise UserError(f"{name} has {len(signal.rows):,} rows, but a window needs {needed:,}.")
+        return signal
+
+    def reports(self, rows: Array) -> Array:
+        return stream(self.host(), self.detector, to_samples(rows, self.detector.sample_scale))
+
+
+def run_dataset(run: Run) -> Dataset:
+    return Dataset(**json.loads((run.folder / "run.json").read_bytes())["dataset"])

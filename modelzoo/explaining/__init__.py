@@ -1,0 +1,1 @@
+"""Why a recording got its decision: a heat map over its spectrogram."""
