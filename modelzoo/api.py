@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -246,7 +246,7 @@ def verify_board(
 
 def monitor(
     run: PathLike, port: str, target: str | None = None, seconds: float | None = None, commission: bool = False
-) -> Iterator[Reading]:
+) -> Generator[Reading]:
     """Each window of a board that runs the live program."""
     from modelzoo.on_board import monitoring
 

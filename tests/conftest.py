@@ -1,8 +1,15 @@
+import shutil
+
 import pytest
 import yaml
+from filelock import FileLock
 
+import modelzoo
+from modelzoo.catalogue import example_folders
 from modelzoo.data.fan_simulator import write_fan_dataset
 from modelzoo.reporter import Reporter
+from tests.machines import SHARED
+from tests.recordings import write_whines
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,3 +43,42 @@ def small_config(small_dataset, tmp_path_factory):
     path = tmp_path_factory.mktemp("config") / "config.yaml"
     path.write_text(yaml.safe_dump(sections))
     return path
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory, worker_id):
+    """Gives a folder that `fill` has made, once for all workers."""
+    base = tmp_path_factory.getbasetemp()
+
+    def folder(name, fill):
+        place = (base if worker_id == "master" else base.parent) / name
+        with FileLock(f"{place}.lock"):
+            if not place.exists():
+                fill(place)
+        return place
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def whines(made_once):
+    return made_once("whines", write_whines) / "config.yaml"
+
+
+@pytest.fixture(scope="session")
+def diagnosis(made_once, whines):
+    return modelzoo.load_run(made_once("diagnosis é", lambda folder: modelzoo.run(whines, folder, quiet=True)))
+
+
+@pytest.fixture(scope="session")
+def uav(made_once):
+    """The example's diagnosis of real flights, and the files that it was tested on."""
+    archive, config = SHARED / "data" / "uav_propeller_excerpts.tar.xz", example_folders()["uav_propeller"]
+
+    def fill(folder):
+        shutil.unpack_archive(archive, folder / "data", filter="data")
+        settings = {"dataset.input_data_path": folder / "data", "diagnosis.leave_out": False}
+        modelzoo.run(config / "diagnosis.yaml", folder / "run", settings, quiet=True)
+
+    run = modelzoo.load_run((folder := made_once("uav", fill)) / "run")
+    return run, {folder / "data" / each["name"]: each["label"] for each in run.results["recordings"]}

@@ -51,8 +51,7 @@ def random_detector(rng, spec, integer=True, dense=False, signal=None):
         spec,
         np.ones(spec.channels),
         scaling,
-        ir.Graph((source,), (output,)),
-        Scoring.RECONSTRUCTION,
+        {Scoring.RECONSTRUCTION: ir.Graph((source,), (output,))},
         plain_watch(spec),
         "a test",
     )

@@ -41,10 +41,19 @@ class Channels:
         return replace(cls(**stored), clock=Clock(**stored["clock"]) if stored.get("clock") else None)
 
     def read(
-        self, path: Path, name: str, spec: FeatureSpec, settings: Dataset, part: Array | None = None, most: int = MOST_SAMPLES
+        self,
+        path: Path,
+        name: str,
+        spec: FeatureSpec,
+        settings: Dataset,
+        part: Array | None = None,
+        most: int = MOST_SAMPLES,
     ) -> Signal:
         """Of these rows of the file, or of all. It may have `most` samples."""
-        table, chosen = read_table(path, name, spec.variables, settings.decimal, most), slice(None) if part is None else part
+        table, chosen = (
+            read_table(path, name, spec.variables, settings.decimal, most),
+            slice(None) if part is None else part,
+        )
         if (raw := self.values(table)[chosen]).size > most:
             raise UserError(f"{name} has over {most:,} samples. Cut it into shorter files.")
         return Signal(raw, *self.at_rate(raw, table, chosen, spec, settings, most))

@@ -33,9 +33,9 @@ def detector_metrics(scores: Array, flagged: Array, anomalous: Array) -> dict[st
 
 
 def threshold_table(scores: Array, anomalous: Array, threshold: Threshold) -> list[dict[str, float]]:
-    """TI's rows and columns, with rates as percentages."""
+    """TI's rows and columns, with rates as percentages, and rows around the k that was chosen."""
     rows = []
-    for k in TABLE_KS:
+    for k in sorted({*TABLE_KS, threshold.k, *(round(threshold.k * each, 2) for each in (0.5, 0.75, 1.5, 2))}):
         value = replace(threshold, k=k).value
         metrics = decision_metrics(scores > value, anomalous)
         rates = {name: round(100 * metrics[name], 2) for name in TABLE_RATES}

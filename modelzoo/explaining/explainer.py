@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
+from scipy.ndimage import uniform_filter1d
 
 from codegen.ir import Array
 from feature_extraction.frames import extract, frame_features, split_frames, window_frames
@@ -14,7 +15,7 @@ from modelzoo.decisions import Decision, Verdict
 from modelzoo.deployed_run import DeployedRun
 from modelzoo.explaining.explanation import Explanation, strongest_run
 from modelzoo.explaining.residuals import Residuals
-from modelzoo.explaining.spectrogram import Spectrogram
+from modelzoo.explaining.spectrogram import TINY, Spectrogram
 from modelzoo.run_detector import deployed_models, run_scaling
 from modelzoo.standardisation import by_frame, over_window, standardised
 
@@ -60,14 +61,15 @@ class Explainer:
         by_band = heat.sum(axis=0).clip(0)
         channel = int(by_band.sum(axis=1).argmax())
         bands = strongest_run(by_band[channel])
-        frames = strongest_run(heat[:, channel, bands].sum(axis=1), 1 + spec.frames_per_window // 4)
+        frames = strongest_run(heat[:, channel, bands].sum(axis=1), 1 + spec.frames_per_window // 3)
 
         def time(frame: int) -> float:
             return (frame * spec.hop + max(spec.frame_size - spec.hop, 0) / 2) * spec.decimation / spec.sampling_rate
 
         found, timed = bool(by_band.any()), spec.sampling_rate != UNKNOWN_RATE
         kind = "Envelope frequency" if spec.has(Step.ENVELOPE) else "Frequency"
-        shown = _columns(heat[:, channel]).clip(0)
+        # A frame's chance ups and downs cancel in the decision, and would hide what does not.
+        shown = _columns(uniform_filter1d(heat[:, channel], 1 + spec.frames_per_window // 5, axis=0)).clip(0)
         return Explanation(
             self._method(decision.verdict).method,
             self._channels[channel],
@@ -88,15 +90,17 @@ class Explainer:
         chosen = np.union1d(chosen[:: max(1, spec.frames_per_window // (2 * spec.window_step))], chosen[-1])
         deviation = by_frame(over_window(self._scaling.deviation, spec)[None], spec)
         places = window_frames(spec, np.arange(len(features)))
-        heat = np.zeros((*features.shape[:2], len(self._spectrogram.edges) - 1), np.float32)
-        values = len(chosen) * spec.frames_per_window * features[0].size
+        values, maps = len(chosen) * spec.frames_per_window * features[0].size, list[Array]()
         for batch in np.array_split(chosen, min(len(chosen), math.ceil(values / VALUES_AT_ONCE))):
             seen = standardised(windows[batch].astype(np.float32), self._scaling, spec)
             found = self._method(decision.verdict).attribute(seen, decision.index, self._usual(seen))
             frames = features[places[batch]].swapaxes(1, 2)
-            maps = self._spectrogram.heat(found.weights / deviation, found.changes * deviation, frames)
-            for first, each in zip(places[batch, 0], maps, strict=True):
-                heat[first : first + spec.frames_per_window] += each.swapaxes(0, 1)
+            maps += [*self._spectrogram.heat(found.weights / deviation, found.changes * deviation, frames).astype("f4")]
+        # Each window has one vote in the decision, so one that holds an onset must not outshine the rest.
+        totals = np.array([each.clip(0).sum() for each in maps]) + TINY
+        heat = np.zeros((*features.shape[:2], len(self._spectrogram.edges) - 1), np.float32)
+        for first, each, share in zip(places[chosen, 0], maps, (np.median(totals) / totals).clip(max=1), strict=True):
+            heat[first : first + spec.frames_per_window] += share * each.swapaxes(0, 1)
         heat /= np.bincount(places[chosen].ravel(), minlength=len(heat)).clip(1)[:, None, None]
         return heat
 

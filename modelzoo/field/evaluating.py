@@ -12,7 +12,6 @@ from codegen.ir import Array
 from modelzoo.api import RESULTS_FORMAT, Run
 from modelzoo.config.schema import Dataset
 from modelzoo.data.fingerprints import FILE, is_known
-from modelzoo.data.formats import read_table
 from modelzoo.data.layout import dataset_files, find_entries
 from modelzoo.data.manifests import Entry
 from modelzoo.decisions import Verdict, decide, label_names, probabilities

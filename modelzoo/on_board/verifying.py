@@ -42,7 +42,7 @@ def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, r
                 if place in stored:
                     matches = list(board.link.ask(Kind.GOLDEN, [stored.index(place)])) == [1]
                 else:
-                    matches = _agrees(board, _stream(board, vector.samples)[0], vector.result)
+                    matches = _agrees(board, stream_to_board(board, vector.samples)[0], vector.result)
                 failures += [] if matches else [f'the golden vector "{vector.name}"']
                 advance(advance=1)
         record: dict[str, Any] = {"time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", "golden_match": not failures}
@@ -75,7 +75,7 @@ def _agrees(board: Connection, window: Window, expected: Array) -> bool:
     return all(close) and all(report[name] == own[name][0] for name in detector.decisions)
 
 
-def _stream(board: Connection, samples: Array) -> list[Window]:
+def stream_to_board(board: Connection, samples: Array) -> list[Window]:
     for _ in range(MOST_RESTARTS):
         windows = []
         for start, stop in _pieces(board, len(samples)):
@@ -100,7 +100,7 @@ def _pieces(board: Connection, rows: int) -> Iterator[tuple[int, int]]:
 
 def _timing(board: Connection, signal: Array) -> dict[str, Any]:
     """A frame's figure is the mean over one window, with its statistics."""
-    (window,) = _stream(board, signal)
+    (window,) = stream_to_board(board, signal)
     runs = np.reshape(board.link.ask(Kind.TIME), (-1, 2)) % 2**32
     if not runs.size:
         raise UserError("the board restarted while it was timed. Check its power supply.")
@@ -135,7 +135,7 @@ def _stream_test_split(
     count, differing = 0, []
     with reporter.progress("Test split", sum(len(samples) for _, samples in recordings)) as advance:
         for name, samples in recordings:
-            pairs = zip(_stream(board, samples), stream(board.host, board.detector, samples), strict=True)
+            pairs = zip(stream_to_board(board, samples), stream(board.host, board.detector, samples), strict=True)
             for index, (window, expected) in enumerate(pairs, 1):
                 count += 1
                 if not _agrees(board, window, expected):

@@ -133,7 +133,11 @@ def class_rows(results: dict[str, Any]) -> list[list[str]]:
 def threshold_rows(results: dict[str, Any]) -> list[list[str]]:
     keys = ("recall", "false_positive_rate", "precision", "f1_score", "accuracy")
     rows = [
-        [f"{row['k_value']:g}", str(row["threshold"]), *(f"{row[key]:.2f}%" for key in keys)]
+        [
+            f"{row['k_value']:g}" + " (chosen)" * (row["k_value"] == results["threshold"]["k"]),
+            str(row["threshold"]),
+            *(f"{row[key]:.2f}%" for key in keys),
+        ]
         for row in results["threshold_table"]
     ]
     return [["k", "Threshold", "Recall", "False alarms", "Precision", "F1", "Accuracy"], *rows]

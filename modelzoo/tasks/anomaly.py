@@ -6,7 +6,7 @@ from modelzoo.evaluation.baseline import fit_mahalanobis
 from modelzoo.evaluation.deployed import Calibration, References, calibrate, evaluate, validation_aucs
 from modelzoo.evaluation.field import commissioning_figures
 from modelzoo.evaluation.intervals import detector_intervals
-from modelzoo.evaluation.metrics import threshold_table, write_table
+from modelzoo.evaluation.metrics import TABLE_KS, threshold_table, write_table
 from modelzoo.evaluation.robustness import robustness_curves
 from modelzoo.golden_signals import anomaly_signals
 from modelzoo.tasks.trial import Outcome, Trial
@@ -61,7 +61,10 @@ def judge_detector(trial: Trial, calibration: Calibration) -> Outcome:
             "commissioning": commissioning_figures(calibration.host, calibration.detector, windows),
             "threshold_table": threshold_table(scores, anomalous, threshold),
         }
-        write_table(results["threshold_table"], trial.analysis / "threshold_performance.csv")
+        write_table(
+            [row for row in results["threshold_table"] if row["k_value"] in TABLE_KS],
+            trial.analysis / "threshold_performance.csv",
+        )
         counts = evaluation.metrics["deployed"]
         confusion = [
             [counts["true_negatives"], counts["false_positives"]],

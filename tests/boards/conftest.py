@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from filelock import FileLock
 
 import modelzoo
 from targets.board import boards
@@ -10,15 +9,11 @@ TARGETS = [name for name, board in boards().items() if board.project != "library
 
 
 @pytest.fixture(scope="session")
-def every_board(small_config, tmp_path_factory, worker_id):
-    """Made once for all workers."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "every board é"
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            settings = {"common.target_device": TARGETS, "deployment.commissioning_windows": 10}
-            modelzoo.run(small_config, folder, settings, quiet=True)
-    return modelzoo.load_run(folder)
+def every_board(small_config, made_once):
+    settings = {"common.target_device": TARGETS, "deployment.commissioning_windows": 10}
+    return modelzoo.load_run(
+        made_once("every board é", lambda folder: modelzoo.run(small_config, folder, settings, True))
+    )
 
 
 @pytest.fixture

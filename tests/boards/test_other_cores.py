@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from codegen.detector import build_detector
+from codegen.diagnosis import Rules
 from codegen.golden import golden_files, golden_vectors
 from codegen.importers.onnx import import_onnx
 from codegen.library import detector_library
@@ -18,6 +19,7 @@ from codegen.project import project_files
 from codegen.render import write_files
 from codegen.watch import Status
 from feature_extraction.frames import extract
+from modelzoo.hosting import hosted
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
 from modelzoo.models.onnx_writer import export_network
@@ -39,6 +41,7 @@ CASES = {
         preset("MFCC", **AUDIO, feature_size_per_frame=5, num_frame_concat=5, frame_skip=5),
         {"units": 9, "second_units": 8},
     ),
+    "MLP+AD_1k": (preset(FAN, frame_size=32, feature_size_per_frame=5, num_frame_concat=2), {}),
     "RBFN": (preset("Envelope", frame_size=64, feature_size_per_frame=7), {"units": 11}),
     "CLS_1k_NPU": (preset("Generic_128Input_RAW_128Feature_1Frame", frame_size=45, feature_size_per_frame=45), {}),
     "CNN_2D": (
@@ -55,12 +58,14 @@ def untrained(name):
     torch.manual_seed(0)
     scaling = fit_standardisation(extract(spec, vibration(rng, spec.rows_for(40), spec.channels, 0)), spec)
     entry = Entry(over_window(scaling.mean, spec), over_window(scaling.deviation, spec), scaling.limit)
-    model, windows = size_model(name, sizes, spec, classes=3), torch.randn(16, *spec.window_shape)
-    graph = calibrated(to_graph(build_network(model), model), windows.numpy(), entry, model.scoring)
-    network, scoring = network_of(export_network(graph, entry, model.scoring))
+    networks, windows = {}, torch.randn(16, *spec.window_shape)
+    for model in (size_model(each, sizes, spec, classes=3) for each in name.split("+")):
+        graph = calibrated(to_graph(build_network(model), model), windows.numpy(), entry, model.scoring)
+        networks[model.scoring] = import_onnx(network_of(export_network(graph, entry, model.scoring))[0])
     watch = replace(plain_watch(spec), faulty_classes=[0, 1, 2])
-    detector = build_detector(spec, np.ones(spec.channels), scaling, import_onnx(network), scoring, watch, name)
-    return replace(detector, classes=() if name.startswith("AD") else ("a", "b", "c"), run_hash="89abcdef")
+    detector = build_detector(spec, np.ones(spec.channels), scaling, networks, watch, name)
+    classes, rules = ("a", "b", "c") * bool(detector.classifier), Rules(0.3, 0.4, 2, 5)
+    return replace(detector, classes=classes, run_hash="89abcdef", threshold=0.3, rules=rules)
 
 
 def sources(name, target, folder):
@@ -68,7 +73,7 @@ def sources(name, target, folder):
     detector, board, rng = untrained(name), boards()[target], np.random.default_rng(1)
     shape = detector.spec.rows_for(1), detector.spec.channels
     signals = {"real": vibration(rng, *shape, 0), "loud": rng.integers(-(2**27), 2**27, shape, np.int32)}
-    golden = golden_files(detector, golden_vectors(detector, signals), board.core.isa)
+    golden = golden_files(detector, golden_vectors(detector, signals, hosted), board.core.isa)
     board = replace(board, name="any")
     project = project_files(board, detector, detector_library(detector, board.core.isa), golden, False)
     steps = [
@@ -105,7 +110,9 @@ def check(name, sent, folder):
     assert sent.count(b": match\r\n") == 2 and b"golden vectors: PASS" in sent
     signal = vibration(np.random.default_rng(1), detector.spec.rows_for(1), detector.spec.channels, 0)
     streamed = [frame for frame in frames if frame.kind == Kind.SAMPLES][-1]
-    assert streamed.values[3:] == detector.interpret(signal)[1].ravel().tolist()
+    expected = detector.interpret(signal)[1]
+    scores = np.concatenate([expected[each].ravel() for each in detector.measures])
+    assert streamed.values[2 + len(detector.decisions) :] == scores.tolist()
     assert [frame for frame in frames if frame.kind == Kind.REPORT][-1].values[0] == Status.SENSOR_STUCK
     assert sent == on_host(sources(name, "esp32", folder / "host"), folder)
 

@@ -78,11 +78,11 @@ def run_detector(detector, core, recordings, folder, **options):
 def check_chain(spec, core, folder, integer=True, dense=False, **options):
     rng = np.random.default_rng(0)
     detector, recordings = random_detector(rng, spec, integer, dense), signals(rng, spec)
-    expected = [detector.interpret(samples)[1] for samples in recordings]
+    expected = [detector.interpret(samples)[1]["score"] for samples in recordings]
     detector = replace(detector, threshold=float(np.mean(np.sort(expected[0])[:2])) * detector.score_unit)
     for results, scores in zip(run_detector(detector, core, recordings, folder, **options), expected, strict=True):
         np.testing.assert_allclose(results["score"], scores, rtol=0 if integer else 1e-4)
-        np.testing.assert_array_equal(results["decision"], scores * detector.score_unit > detector.threshold)
+        np.testing.assert_array_equal(results["anomaly"], scores * detector.score_unit > detector.threshold)
 
 
 @pytest.mark.parametrize("core", ["host", *TUNED_CORES])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from codegen import build, ir
-from codegen.execution import PROBE_ENTRIES, Watcher, probe_source, result_type, stream
+from codegen.execution import PROBE_ENTRIES, Watcher, probe_source, report_type, stream
 from codegen.library import detector_library
 from codegen.watch import Status
 from targets.cores import CORES
@@ -28,7 +28,7 @@ def built(folder, core="host", integer=True, **changes):
     (window,), (score,) = detector.scorer.inputs, detector.scorer.outputs
     squares = ir.Node(ir.Nearest(), (build.reshape(window, (1, 1, -1)),), score.tensor, "distance from the mean")
     detector = replace(detector, scorer=ir.Graph((window,), (squares,)))
-    healthy = detector.real_scores(detector.interpret(hum(1, 60))[1])
+    healthy = detector.errors(detector.interpret(hum(1, 60))[1])
     detector = replace(detector, threshold=1.5 * healthy.max(), run_hash="c0ffee01", **changes)
     return load(detector_library(detector, CORES[core].isa) | probe_source(), folder, core, ENTRIES), detector
 
@@ -49,7 +49,7 @@ def eventful(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_chunking_gives_the_same_reports(device, seed):
     (machine, detector), rng = device, np.random.default_rng(seed)
-    signal, kind = np.concatenate([hum(seed, 25), eventful(seed)]), result_type(detector)
+    signal, kind = np.concatenate([hum(seed, 25), eventful(seed)]), report_type(detector)
     whole, pieces, reports = Watcher(machine, detector), Watcher(machine, detector), []
     whole.commission(), pieces.commission()
     start, report, done = machine.place(signal.tobytes()), machine.place(bytes(kind.itemsize)), 0
@@ -72,7 +72,7 @@ def test_the_alarm_is_n_of_m_with_hysteresis(votes, windows, release, tmp_path):
     gains = 30 ** np.repeat(np.arange(120) % 2, np.random.default_rng(0).geometric([0.15, 0.4] * 60))
     reports = stream(machine, detector, np.concatenate([hum(at, 1, gain) for at, gain in enumerate(gains)]))
     expected, alarm = [], False
-    for count in np.convolve(reports["decision"], np.ones(windows))[: len(reports)]:
+    for count in np.convolve(reports["anomaly"], np.ones(windows))[: len(reports)]:
         expected.append(alarm := count >= votes or (alarm and count > release))
     assert reports["status"].tolist() == expected and np.diff(expected).sum() > 3
 
@@ -92,7 +92,7 @@ def test_a_bad_sensor_is_no_machine_fault(device, status, spoil, start):
     signal = hum(2, 30)
     signal[start : start + 640, 2] = spoil(signal[start : start + 640, 2])
     reports = stream(*device, signal)
-    assert reports["decision"].sum() > 5 and Status.ALARM not in reports["status"]
+    assert reports["anomaly"].sum() > 5 and Status.ALARM not in reports["status"]
     assert set(reports[["status", "channel"]][11:19].tolist()) == {(status, 2)}
     assert not reports["status"][:8].any() and not reports["status"][-4:].any()
 
@@ -101,7 +101,7 @@ def test_a_bad_sensor_is_no_machine_fault(device, status, spoil, start):
 def test_commissioning_makes_another_unit_look_like_the_trained_one(integer, tmp_path):
     machine, detector = built(tmp_path, integer=integer)
     watcher, louder = Watcher(machine, detector), 1000  # far past where standardised features saturate
-    assert watcher.feed(hum(3, 30, louder))["decision"].all()
+    assert watcher.feed(hum(3, 30, louder))["anomaly"].all()
     watcher.commission()
     reports = watcher.feed(hum(4, 200, louder))
     assert reports["status"].tolist() == [Status.COMMISSIONING] * 20 + [Status.OK] * 178
@@ -131,7 +131,7 @@ def test_a_blob_restores_the_unit_and_is_refused_where_it_is_damaged(device):
     for at in (0, 1):  # a later format, and another run
         other = (words[:-1] + (np.arange(BLOB_WORDS - 1) == at)).astype("<u4")
         assert not loads(np.append(other, zlib.crc32(other)))
-    assert second.feed(hum(9, 5, 50))["decision"].all()
+    assert second.feed(hum(9, 5, 50))["anomaly"].all()
     assert loads(words)
     assert second.feed(eventful(0) * 50).tolist() == first.feed(eventful(0) * 50).tolist()
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import poisson
 
 import modelzoo
-from codegen.execution import result_type
+from codegen.execution import report_type
 from codegen.watch import Status
 from modelzoo.catalogue import example_folders
 from modelzoo.config.schema import Deployment
@@ -22,7 +22,7 @@ def test_alarms_are_counted_by_their_starts_and_timed_from_the_first_sample():
     detector = random_detector(np.random.default_rng(0), preset(FAN, num_frame_concat=4, sampling_rate=4000))
 
     def episode(faulty, statuses):
-        reports = np.zeros(len(statuses), result_type(detector))
+        reports = np.zeros(len(statuses), report_type(detector))
         reports["status"] = statuses
         return Episode(faulty, reports)
 

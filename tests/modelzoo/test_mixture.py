@@ -64,7 +64,7 @@ def test_every_form_gives_the_same_scores(changes, quantized):
     network, scoring = network_of(model)
     scaling = Standardisation(np.zeros((spec.channels, 7)), np.ones((spec.channels, 7)), 8.0)
     detector = build_detector(
-        spec, np.ones(spec.channels), scaling, import_onnx(network), scoring, plain_watch(spec), "a test"
+        spec, np.ones(spec.channels), scaling, {scoring: import_onnx(network)}, plain_watch(spec), "a test"
     )
     stored = np.rint(windows / entry.quant.scale) if quantized else windows
     ours = [interpret(detector.scorer, [each])[0].item() * detector.score_unit for each in stored]

@@ -1,0 +1,1 @@
+"""`modelzoo serve`: the pages, the API and the database of predictions."""

@@ -1,0 +1,112 @@
+"""A diagnosis from its config to its verdicts on new recordings."""
+
+import csv
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from scipy.special import softmax
+
+import modelzoo
+from modelzoo.config.schema import Diagnosis
+from modelzoo.evaluation.confidence import calibration_error, fit_rules, fit_temperature
+from tests.recordings import SOUND_RATE, sound
+
+QUICK = {"compilation.enable": False, "diagnosis.leave_out": False}
+
+
+def test_the_report_has_each_verdict_and_each_fault_left_out(diagnosis):
+    results, figures = diagnosis.results, diagnosis.results["diagnosis"]
+    assert results["targets"]["nucleo-f401re"]["golden_match"]
+    assert {each["verdict"] for each in results["golden_vectors"]} == {"NORMAL", "ANOMALY", "UNKNOWN_ANOMALY"}
+    assert (
+        figures["verdicts"]["normal"]["normal"] > 0.9 and figures["detector"]["metrics"]["deployed"]["roc_auc"] > 0.99
+    )
+    for name, other in (("buzz", "whine"), ("whine", "buzz")):
+        known, unmet = figures["verdicts"][name], figures["left_out"][name]
+        assert known["own_fault"] > 0.8 and known["windows"] == unmet["windows"] == 3 * 7
+        assert unmet["unknown"] + unmet["other_fault"] == pytest.approx(1) and unmet["taken_for"] in (None, other)
+    assert "Faults that training has not met" in diagnosis.report.read_text()
+    assert modelzoo.verify(diagnosis.folder, ["pico"])["pico"]["match"]
+    layers = modelzoo.bench(diagnosis.folder, ["pico"])["pico"]["layers"]
+    assert sum(each["macs"] for each in layers) == results["model"]["macs"] + results["detector_model"]["macs"]
+
+
+def test_leaving_a_class_out_equals_a_run_that_never_had_it(diagnosis, whines, tmp_path):
+    lists = diagnosis.folder / "dataset" / "annotations"
+    data = shutil.copytree(whines.parent / "data", tmp_path / "data" / "classes", ignore=shutil.ignore_patterns("buzz"))
+    (data.parent / "annotations").mkdir()
+    for path in lists.iterdir():
+        kept = [line for line in path.read_text().splitlines() if not line.startswith("buzz")]
+        (data.parent / "annotations" / path.name).write_text("\n".join(kept))
+    run = modelzoo.run(whines, tmp_path / "run", QUICK | {"dataset.input_data_path": data.parent}, quiet=True)
+    tested = [
+        whines.parent / "data" / each["name"] for each in diagnosis.results["recordings"] if each["label"] == "buzz"
+    ]
+    predictions = modelzoo.predict(run.folder, tested)
+    unknown = sum(each.agreeing if each.index < 0 else each.windows - each.agreeing for each in predictions)
+    assert unknown / 21 == diagnosis.results["diagnosis"]["left_out"]["buzz"]["unknown"]
+
+
+def test_predict_gives_each_verdict(diagnosis, tmp_path):
+    sound(tmp_path / "in" / "1.wav", 1)
+    sound(tmp_path / "in" / "2.wav", 2, 2200)
+    sound(tmp_path / "in" / "3.wav", 3, 1300, level=0.2)
+    sound(tmp_path / "in" / "4.wav", 4, 700, seconds=10, during=(7, 10))  # too short for a majority
+    soundfile.write(tmp_path / "in" / "5.wav", np.zeros(SOUND_RATE), SOUND_RATE)
+    found = modelzoo.predict(diagnosis.folder, tmp_path / "in", tmp_path / "out")
+    assert [each.verdict for each in found] == ["NORMAL", "ANOMALY", "UNKNOWN_ANOMALY", "ANOMALY", "SENSOR_FAULT"]
+    assert [(each.label, each.alarms > 0) for each in found[:2] + found[3:4]] == [
+        ("normal", False),
+        ("whine", True),
+        ("buzz", True),
+    ]
+    threshold = diagnosis.results["threshold"]["value"]
+    assert found[0].score < threshold and found[0].severity == "NONE"
+    assert found[2].score > 5 * threshold and found[2].severity == "HIGH"
+    assert (tmp_path / "out" / "results.txt").read_text().split()[:4] == ["1", "2", "-1", "0"]
+    rows = list(csv.DictReader((tmp_path / "out" / "predictions.csv").read_text().splitlines()))
+    assert (rows[1]["verdict"], float(rows[1]["confidence"])) == ("ANOMALY", found[1].confidence)
+
+
+def test_a_float_diagnosis_with_an_autoencoder_matches_its_vectors(whines, tmp_path):
+    settings = {"training.quantization": 0, "diagnosis.detector": {"model_name": "AD_Linear", "training_epochs": 3}}
+    settings |= {"diagnosis.leave_out": False, "diagnosis.confidence": 0.75, "common.target_device": "host"}
+    results = modelzoo.run(whines, tmp_path, settings, quiet=True).results
+    assert results["targets"]["host"]["golden_match"] and results["diagnosis"]["rules"]["confidence"] == 0.75
+    losses = [len(each["training"]["base"]["val_loss"]) for each in (results, results["detector_model"])]
+    assert losses == [11, 4]
+
+
+@pytest.mark.parametrize("true_temperature", [0.5, 3])
+def test_the_temperature_of_known_odds_is_found(true_temperature):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 2, (20_000, 3))
+    truth = (softmax(logits, axis=1).cumsum(axis=1) < rng.random((len(logits), 1))).sum(axis=1)
+    assert fit_temperature(logits * true_temperature, truth) == pytest.approx(true_temperature, rel=0.04)
+    least = fit_rules(logits, truth, [1, 2], Diagnosis(unknown_rate=0.2)).confidence
+    named = softmax(logits, axis=1).max(axis=1)[(truth > 0) & (logits.argmax(axis=1) == truth)]
+    assert np.mean(named < least) == pytest.approx(0.2, abs=0.02)
+
+
+def test_calibration_error_by_hand():
+    confidence, right = np.array([0.95, 0.95, 0.55, 0.55]), np.array([1, 0, 1, 1])
+    assert calibration_error(confidence, right) == pytest.approx(0.45)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"diagnosis.detector": "MLP"}, "diagnosis.detector: diagnosis needs one of AD_1k"),
+        ({"diagnosis.detector": {"model_name": "GMM", "epochs": 3}}, "diagnosis.detector.epochs"),
+        ({"diagnosis.detector": {"model_name": "GMM", "quantization": 0}}, "shares training.quantization"),
+        ({"diagnosis.severity": [5, 2]}, "where medium starts"),
+        ({"training.model_name": "GMM"}, "training.model_name: diagnosis needs one of MLP"),
+        ({"common.task_type": "motor_fault", "diagnosis.confidence": 0.8}, "needs common.task_type: diagnosis"),
+        ({"dataset.labels": {"normal": "idle"}}, "Name the healthy ones among buzz, idle, whine"),
+    ],
+)
+def test_mistakes_are_named(whines, settings, message, tmp_path):
+    with pytest.raises(modelzoo.UserError, match=message):
+        modelzoo.run(whines, tmp_path, settings, quiet=True)
