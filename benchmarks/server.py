@@ -10,12 +10,13 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from sqlalchemy import insert
-from tables import print_table
+from tables import header, row
 
 import modelzoo
 from modelzoo.server.database import open_database
@@ -87,15 +88,15 @@ def main(pairs):
                 fields, data = {"model": modelzoo.load_run(run).results["run_hash"]}, content(path, seconds)
                 return lambda: client.post("/api/v1/audio/analyze", files={"file": (path.name, data)}, data=fields)
 
-            rows = []
+            header("Run", "Recording s", "Explanation", "Median ms", "Slowest ms")
             for run, path in pairs:
                 for seconds in (10, 100)[: 1 + (path.suffix == ".wav")]:
                     first = (request := upload(run, path, seconds))().json()
                     facts = first["model_title"], f"{first['signal']['seconds']:g}", first["explanation"]["method"]
-                    rows.append([*facts, *milliseconds(request)])
-            print_table(["Run", "Recording s", "Explanation", "Median ms", "Slowest ms"], rows)
-            rows = [[f"`{each}`", *milliseconds(lambda each=each: client.get(each))] for each in QUERIES]
-            print_table(["Request", "Median ms", "Slowest ms"], rows)
+                    row(*facts, *milliseconds(request))
+            header("Request", "Median ms", "Slowest ms")
+            for query in QUERIES:
+                row(f"`{query}`", *milliseconds(partial(client.get, query)))
 
             request, start = upload(*pairs[0]), time.perf_counter()
             with ThreadPoolExecutor(CLIENTS) as pool:

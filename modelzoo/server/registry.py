@@ -1,5 +1,6 @@
 """The models on offer: the finished runs in some folders."""
 
+import gc
 import json
 import os
 import threading
@@ -38,6 +39,7 @@ class Model:
                 deployed.host()
                 (explainer := Explainer(deployed)).warm_up()
                 self._loaded = Loaded(deployed, explainer)
+                gc.freeze()  # a full collection would walk all of torch, and stall a request for 0.2 s
             return self._loaded
 
     @property
