@@ -43,7 +43,7 @@ class Sweep:
 class Prediction:
     file: str
     label: str  # the likeliest class; for a detector, Anomaly or Normal
-    index: int  # of that class; 0 for Normal and 1 for Anomaly; -1 for a diagnosis's unknown anomaly
+    index: int  # of that class; 0 for Normal and 1 for Anomaly; -1 for an unknown anomaly or a sensor fault
     score: float  # a detector's, or else the class's mean probability
     windows: int
     agreeing: int  # windows with the same decision

@@ -59,6 +59,6 @@ def cross_validate(config: Config, folds: int | None, output: Path | None, repor
 
 def _fold(config: Config, fold: tuple[int, int]) -> Config:
     dataset = config.dataset.model_copy(update={"fold": fold, "test_groups": ()})
-    return config.model_copy(
-        update={"dataset": dataset, "compilation": config.compilation.model_copy(update={"enable": False})}
-    )
+    compilation = config.compilation.model_copy(update={"enable": False})
+    diagnosis = config.diagnosis.model_copy(update={"leave_out": not config.diagnoses})
+    return config.model_copy(update={"dataset": dataset, "compilation": compilation, "diagnosis": diagnosis})

@@ -25,10 +25,14 @@ class Verdict(StrEnum):
     SENSOR_FAULT = "SENSOR_FAULT"
 
 
+FAULTY = (Verdict.ANOMALY, Verdict.UNKNOWN_ANOMALY)
+FAULTY_PLACES, NO_CLASS = [[*Verdict].index(each) for each in FAULTY], -1
+
+
 @dataclass(frozen=True)
 class Decision:
     verdict: Verdict
-    label: str  # the likeliest class, or a detector's Normal or Anomaly
+    label: str  # the likeliest class, or a detector's Normal or Anomaly; empty for a recording's sensor fault
     index: int
     confidence: float | None  # the probability of that class
     score: float | None  # of the anomaly detector
@@ -88,25 +92,28 @@ def reading(report: Array, row: int, detector: Detector, channels: list[str]) ->
 
 def decide(reports: Array, detector: Detector) -> tuple[Decision, Array]:
     """A recording's decision, and which of its windows agree with it. docs/runs.md gives the rules."""
-    verdicts, labels = window_verdicts(reports, detector), reports[detector.decisions[0]]
-    sound = reports["status"] < Status.SENSOR_STUCK
-    judged = sound if sound.mean() >= 0.5 else ~sound
+    verdicts, sound = window_verdicts(reports, detector), reports["status"] < Status.SENSOR_STUCK
+    if sound.mean() < 0.5:
+        score = float(np.median(detector.errors(reports))) if detector.scorer else None
+        return Decision(Verdict.SENSOR_FAULT, "", NO_CLASS, None, score, None), ~sound
+    flagged, labels = np.isin(verdicts, FAULTY_PLACES), reports[detector.decisions[0]]
+    alarmed = (flagged & (reports["status"] == Status.ALARM)).any()
     if not detector.scorer:
-        chances = probabilities(reports[judged], detector).mean(axis=0)
-        index = int(chances.argmax())
-        typical = reports[judged][:1].copy()
-        typical["label"] = index
-        verdict = [*Verdict][window_verdicts(typical, detector)[0]]
-        decision = Decision(verdict, detector.classes[index], index, float(chances[index]), None, None)
-        return decision, judged & (labels == index)
+        faults, chances = detector.watch.faulty_classes, probabilities(reports, detector)
+        means = chances[sound].mean(axis=0)
+        if alarmed and means.argmax() not in faults:
+            means = chances[flagged].mean(axis=0) * np.isin(np.arange(len(means)), faults)
+        index = int(means.argmax())
+        verdict = Verdict.ANOMALY if index in faults else Verdict.NORMAL if faults else Verdict.CLASSIFIED
+        decision = Decision(verdict, detector.classes[index], index, float(means[index]), None, None)
+        return decision, sound & (labels == index)
 
-    flagged = reports["verdict" if detector.diagnoses else "anomaly"] != 0
-    mostly, alarmed = flagged[judged].mean() > 0.5, (flagged & judged & (reports["status"] == Status.ALARM)).any()
-    agreeing = judged & (flagged == (mostly or alarmed))
+    mostly = flagged[sound].mean() > 0.5
+    agreeing = sound & (flagged == (mostly or alarmed))
     if not detector.diagnoses:
         index = int(mostly or alarmed)
-        score = float(np.median(detector.errors(reports[agreeing if alarmed and not mostly else judged])))
-        return Decision([*Verdict][verdicts[agreeing][0]], (NORMAL, ANOMALY)[index], index, None, score, None), agreeing
+        score = float(np.median(detector.errors(reports[agreeing if alarmed and not mostly else sound])))
+        return Decision([*Verdict][index], (NORMAL, ANOMALY)[index], index, None, score, None), agreeing
 
     agreeing &= verdicts == np.bincount(verdicts[agreeing]).argmax()
     alike = np.flatnonzero(agreeing & (labels == np.bincount(labels[agreeing]).argmax()))

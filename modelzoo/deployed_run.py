@@ -4,12 +4,18 @@ import json
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from codegen.execution import stream
 from codegen.front_end import to_samples
 from codegen.ir import Array
+from feature_extraction.spec import Step
 from modelzoo.api import Run
 from modelzoo.config.schema import Dataset
+from modelzoo.data.audio import FULL_SCALE
+from modelzoo.data.clock import SECONDS, TOLERANCE
 from modelzoo.data.columns import Channels, Signal
+from modelzoo.data.formats import is_audio
 from modelzoo.data.table import MOST_SAMPLES
 from modelzoo.errors import UserError
 from modelzoo.hosting import hosted
@@ -34,7 +40,24 @@ class DeployedRun:
         signal = self.channels.read(path, name, self.detector.spec, self.dataset, part, most_samples)
         if len(signal.rows) < (needed := self.detector.spec.rows_for(1)):
             raise UserError(f"{name} has {len(signal.rows):,} rows, but a window needs {needed:,}.")
+        self._check_like_training(signal, name)
         return signal
+
+    def _check_like_training(self, signal: Signal, name: str) -> None:
+        """A model would take what such a file lacks for a fault."""
+        spec, trained = self.detector.spec, self.channels.clock
+        needed = 2 * spec.mel_bank.highest if spec.has(Step.MEL) else spec.sampling_rate / spec.decimation
+        needed = min(needed, trained.slowest) if trained and trained.unit == SECONDS else needed
+        if signal.clock and signal.clock.unit == SECONDS and TOLERANCE * signal.clock.fastest < needed:
+            raise UserError(
+                f"{name} is sampled at {signal.clock}, so it lacks frequencies that the model needs. Record at "
+                f"{needed:,.0f} Hz or more."
+            )
+        if is_audio(self.channels.file) and not is_audio(name) and 0 < np.abs(signal.raw).max() <= 1:
+            raise UserError(
+                f"{name} lies between -1 and 1, but the model takes sound as 16-bit counts. Save it as WAV, or "
+                f"multiply it by {FULL_SCALE:,}."
+            )
 
     def reports(self, rows: Array) -> Array:
         return stream(self.host(), self.detector, to_samples(rows, self.detector.sample_scale))

@@ -14,7 +14,7 @@ from modelzoo.api import Prediction, Run
 from modelzoo.data.formats import KINDS, is_recording
 from modelzoo.data.layout import natural_order, visible_files
 from modelzoo.data.manifests import is_manifest
-from modelzoo.decisions import Verdict, decide
+from modelzoo.decisions import NO_CLASS, Verdict, decide
 from modelzoo.deployed_run import DeployedRun
 from modelzoo.errors import UserError
 from modelzoo.report.predictions import headline
@@ -32,6 +32,8 @@ def predict(run: Run, paths: Sequence[Path], output: Path | None, explain: bool)
     files, deployed = _recordings(paths), DeployedRun(run)
     if output:
         _check_output(output, paths)
+        for stale in (output / PICTURES).glob("[0-9]*_*.png"):
+            stale.unlink()
     deployed.host()  # so that building it counts towards no recording's time
     explainer, predictions = _explainer(deployed) if explain else None, list[Prediction]()
     for number, file in enumerate(files, 1):
@@ -40,7 +42,7 @@ def predict(run: Run, paths: Sequence[Path], output: Path | None, explain: bool)
         reports = deployed.reports(rows)
         seconds = time.perf_counter() - start
         decision, agreeing = decide(reports, deployed.detector)
-        index = -1 if decision.verdict is Verdict.UNKNOWN_ANOMALY else decision.index
+        index = NO_CLASS if decision.verdict is Verdict.UNKNOWN_ANOMALY else decision.index
         counts = int(np.sum(reports["status"] >= Status.SENSOR_STUCK)), int(np.sum(reports["status"] == Status.ALARM))
         found = decision.label, index, decision.figure, len(reports), int(agreeing.sum()), seconds, *counts
         prediction = Prediction(str(file), *found, decision.verdict.value, decision.confidence, decision.severity)

@@ -276,8 +276,9 @@ class Config(Section):
         """Of the model and, in a diagnosis, of its detector."""
         if not self.diagnoses:
             return [self.training]
-        shared = self.training.model_dump(exclude={"model_name", "model_parameters", "model_file"})
-        return [self.training, Training(**shared | self.diagnosis.detector)]
+        own = Training(**self.diagnosis.detector)
+        keys = {"model_parameters", "model_file", *own.model_fields_set}
+        return [self.training, self.training.model_copy(update={key: getattr(own, key) for key in keys})]
 
     @model_validator(mode="after")
     def _fits_task(self) -> Self:

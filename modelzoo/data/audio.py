@@ -20,7 +20,7 @@ def read_audio(path: Path, name: str, mixed_down: bool, most: int) -> Table:
     except soundfile.LibsndfileError as error:
         raise UserError(f"{name} cannot be read as audio: {error.error_string}") from error
     if not len(samples):
-        raise UserError(f"{name} holds no samples. Remove it from the dataset.")
+        raise UserError(f"{name} holds no samples. Leave it out.")
     if mixed_down and samples.shape[1] > 1:
         samples = samples.mean(axis=1, keepdims=True)
     samples *= FULL_SCALE

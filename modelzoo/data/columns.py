@@ -61,7 +61,7 @@ class Channels:
     def values(self, table: Table) -> Array:
         values = table.values(_same_columns(table, self))
         if not len(values):
-            raise UserError(f"{table.file} holds no samples. Remove it from the dataset.")
+            raise UserError(f"{table.file} holds no samples. Leave it out.")
         if max(values.max(), -values.min()) > LARGEST_VALUE:
             raise UserError(f"{table.file} holds a value above {LARGEST_VALUE:g}, which no sensor gives.")
         return values

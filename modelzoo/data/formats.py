@@ -20,6 +20,10 @@ def suffix_of(path: PurePath) -> str:
     return inner if path.suffix.lower() == ".gz" and inner in (*TEXT_SUFFIXES, ".json") else path.suffix.lower()
 
 
+def is_audio(name: str) -> bool:
+    return suffix_of(PurePath(name)) in AUDIO_SUFFIXES
+
+
 def is_recording(path: Path) -> bool:
     """Pickles count, so that they are refused by name and not passed over."""
     if path.suffix.lower() == ".json":  # most such files beside recordings are notes

@@ -1,7 +1,5 @@
 """Brings every recording to one sampling rate, or refuses it."""
 
-from pathlib import PurePath
-
 import numpy as np
 import soxr
 
@@ -9,7 +7,7 @@ from codegen.ir import Array
 from feature_extraction.spec import UNKNOWN_RATE
 from modelzoo.config.schema import Dataset
 from modelzoo.data.clock import SECONDS, Clock
-from modelzoo.data.formats import AUDIO_SUFFIXES, suffix_of
+from modelzoo.data.formats import is_audio
 from modelzoo.data.patterns import match_path
 from modelzoo.errors import UserError
 
@@ -31,10 +29,9 @@ def at_rate(
     rows: Array, name: str, clock: Clock | None, rate: float, first: Clock | None, first_name: str, most: int
 ) -> Array:
     """Returns `rows` itself where they need no change. `first` is the clock that the other recordings have."""
-    is_audio = suffix_of(PurePath(name)) in AUDIO_SUFFIXES
     if clock is None:
         return rows
-    if rate == UNKNOWN_RATE and is_audio:
+    if rate == UNKNOWN_RATE and is_audio(name):
         raise UserError(
             f"{name} is audio at {clock}, but the run has no rate to bring it to. Train with {RATE_KEY} set to that "
             "of the device's microphone."
@@ -53,7 +50,7 @@ def at_rate(
         )
     if rate == UNKNOWN_RATE or clock.unit != SECONDS:
         return rows
-    if clock.rate == rate or (not is_audio and clock.agrees_with(Clock(rate, rate))):
+    if clock.rate == rate or (not is_audio(name) and clock.agrees_with(Clock(rate, rate))):
         return rows
     if not clock.steady:
         raise UserError(

@@ -16,7 +16,7 @@ from modelzoo.config.schema import Dataset
 from modelzoo.data.clock import Clock
 from modelzoo.data.columns import Channels, choose_channels
 from modelzoo.data.fingerprints import FILE, fingerprints_of
-from modelzoo.data.formats import AUDIO_SUFFIXES, read_table, suffix_of
+from modelzoo.data.formats import is_audio, read_table, suffix_of
 from modelzoo.data.layout import Recording, find_recordings
 from modelzoo.data.manifests import GROUP_COLUMNS, LABEL_COLUMNS
 from modelzoo.data.rates import stated_rate
@@ -60,9 +60,7 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, settings: Datas
     facts = json.loads((folder / "facts.json").read_text())
     lengths, digests, clocks, resampled, marks = zip(*facts["recordings"], strict=True)
     tables = [
-        each.name
-        for each, changed in zip(recordings, resampled, strict=True)
-        if changed and suffix_of(each.path) not in AUDIO_SUFFIXES
+        each.name for each, changed in zip(recordings, resampled, strict=True) if changed and not is_audio(each.file)
     ]
     if tables:
         reporter.warn(

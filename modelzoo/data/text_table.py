@@ -113,7 +113,7 @@ def read_text_table(path: Path, name: str, decimal: str | None) -> Table:
     if lines and MONITOR_STAMP.match(lines[len(lines) // 2]):
         lines = [MONITOR_STAMP.sub("", line, 1) for line in lines]
     if not (dialect := sniff(lines, decimal)):
-        raise UserError(f"{name} holds no rows of numbers. Remove it from the dataset, or save it as CSV.")
+        raise UserError(f"{name} holds no rows of numbers. Save it as CSV, or leave it out.")
     header = dialect.header
     columns = [column for column in range(len(dialect.numeric)) if not header or "time" not in header[column].lower()]
     names = header and [header[column] or f"column {column + 1}" for column in columns]

@@ -57,7 +57,10 @@ class Explainer:
     def explain(self, rows: Array, decision: Decision, agreeing: Array) -> Explanation:
         spec, spectrogram = self._detector.spec, self._spectrogram
         features = frame_features(spec, split_frames(spec, rows))
-        heat = self._heat(features, extract(spec, rows), decision, agreeing)
+        heat, method = np.zeros((*features.shape[:2], len(spectrogram.edges) - 1), np.float32), "Spectrogram alone"
+        if decision.verdict is not Verdict.SENSOR_FAULT:  # no network decided that
+            self._add_heat(heat, features, extract(spec, rows), decision, agreeing)
+            method = self._method(decision.verdict).method
         by_band = heat.sum(axis=0).clip(0)
         channel = int(by_band.sum(axis=1).argmax())
         bands = strongest_run(by_band[channel])
@@ -71,7 +74,7 @@ class Explainer:
         # A frame's chance ups and downs cancel in the decision, and would hide what does not.
         shown = _columns(uniform_filter1d(heat[:, channel], 1 + spec.frames_per_window // 5, axis=0)).clip(0)
         return Explanation(
-            self._method(decision.verdict).method,
+            method,
             self._channels[channel],
             _columns(spectrogram.levels(features[:, channel])),
             (shown / np.quantile(shown[shown > 0], 0.995)).clip(0, 1) if shown.any() else shown,
@@ -84,8 +87,8 @@ class Explainer:
             float(by_band[channel, bands].sum() / by_band.sum()) if found else 0.0,
         )
 
-    def _heat(self, features: Array, windows: Array, decision: Decision, agreeing: Array) -> Array:
-        """(frames, channels, bands). Windows that overlap by more than half would add little."""
+    def _add_heat(self, heat: Array, features: Array, windows: Array, decision: Decision, agreeing: Array) -> None:
+        """`heat` is (frames, channels, bands). Windows that overlap by more than half would add little."""
         spec, chosen = self._detector.spec, np.flatnonzero(agreeing)
         chosen = np.union1d(chosen[:: max(1, spec.frames_per_window // (2 * spec.window_step))], chosen[-1])
         deviation = by_frame(over_window(self._scaling.deviation, spec)[None], spec)
@@ -98,11 +101,9 @@ class Explainer:
             maps += [*self._spectrogram.heat(found.weights / deviation, found.changes * deviation, frames).astype("f4")]
         # Each window has one vote in the decision, so one that holds an onset must not outshine the rest.
         totals = np.array([each.clip(0).sum() for each in maps]) + TINY
-        heat = np.zeros((*features.shape[:2], len(self._spectrogram.edges) - 1), np.float32)
         for first, each, share in zip(places[chosen, 0], maps, (np.median(totals) / totals).clip(max=1), strict=True):
             heat[first : first + spec.frames_per_window] += share * each.swapaxes(0, 1)
         heat /= np.bincount(places[chosen].ravel(), minlength=len(heat)).clip(1)[:, None, None]
-        return heat
 
     def _usual(self, windows: Array) -> Array:
         """What each window is compared with: the nearest healthy state or, where none is known, the training mean."""

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, f1_score, precision_recall_curve, roc_auc_score
 
+from codegen.detector import Detector
 from codegen.ir import Array
 from modelzoo.api import RESULTS_FORMAT, Run
 from modelzoo.config.schema import Dataset
 from modelzoo.data.fingerprints import FILE, is_known
-from modelzoo.data.layout import dataset_files, find_entries
+from modelzoo.data.layout import ANOMALY, dataset_files, find_entries
 from modelzoo.data.manifests import Entry
-from modelzoo.decisions import Verdict, decide, label_names, probabilities
+from modelzoo.decisions import FAULTY, Decision, decide, label_names, probabilities
 from modelzoo.deployed_run import DeployedRun, run_dataset
 from modelzoo.errors import UserError, some_of
 from modelzoo.reporter import Reporter
@@ -64,16 +65,22 @@ def _true_classes(clips: list[Entry], run: Run, classes: tuple[str, ...]) -> Arr
 def _evaluate(run: Run, root: Path, clips: list[Entry], reporter: Reporter) -> dict[str, Any]:
     deployed = DeployedRun(run)
     detector, classes = deployed.detector, label_names(deployed.detector)
+    faulty = list(detector.watch.faulty_classes) if detector.classes else [1]
+    if detector.diagnoses and ANOMALY.lower() not in map(str.lower, classes):  # for a fault that it was not taught
+        faulty, classes = [*faulty, len(classes)], (*classes, ANOMALY)
     truth = _true_classes(clips, run, classes)
     scores, decided = _scores(deployed, root, clips, reporter)
-    faulty = list(detector.watch.faulty_classes) if detector.classes else [1]
     # Faulty against healthy where the run knows which is which. Else each class against the rest.
     positives = [faulty] if faulty else [[at] for at in np.unique(truth)]
     rows = []
     for each in positives:
         if len(np.unique(wanted := np.isin(truth, each))) < 2:
             raise UserError(f"the field clips must hold both healthy and faulty classes of {run.folder}.")
-        rows.append(_metrics(wanted, scores[:, each].sum(axis=1), np.isin(decided, each)))
+        if faulty:
+            suspicion = scores[:, 0] if detector.scorer else scores[:, each].sum(axis=1)
+            rows.append(_metrics(wanted, suspicion, np.array([one.verdict in FAULTY for one in decided])))
+        else:
+            rows.append(_metrics(wanted, scores[:, each[0]], np.array([one.index in each for one in decided])))
     labels = [classes[at] for at in truth]
     return {
         "run": str(run.folder),
@@ -84,8 +91,7 @@ def _evaluate(run: Run, root: Path, clips: list[Entry], reporter: Reporter) -> d
     } | {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
 
-def _scores(deployed: DeployedRun, root: Path, clips: list[Entry], reporter: Reporter) -> tuple[Array, Array]:
-    """Each clip's score for each class, and its decision."""
+def _scores(deployed: DeployedRun, root: Path, clips: list[Entry], reporter: Reporter) -> tuple[Array, list[Decision]]:
     run, detector = deployed.run, deployed.detector
     if not (path := run.folder / "dataset" / FILE).is_file():
         raise UserError(f"{run.folder} has no dataset/{FILE}, which tells its training data from new. Run it again.")
@@ -95,12 +101,8 @@ def _scores(deployed: DeployedRun, root: Path, clips: list[Entry], reporter: Rep
             signal = deployed.read(root / clip.file, clip.file, clip.rows)
             reports = deployed.reports(signal.rows)
             decision, _ = decide(reports, detector)
-            signed = [-decision.figure, decision.figure]
-            scores.append(probabilities(reports, detector).mean(axis=0) if detector.classes else signed)
-            # A diagnosis may flag a clip without naming its fault, or doubt the fault that is likeliest.
-            flagged = decision.verdict in (Verdict.ANOMALY, Verdict.UNKNOWN_ANOMALY)
-            diagnosed = detector.watch.faulty_classes[0] if detector.diagnoses and flagged else -1
-            decided.append(diagnosed if detector.diagnoses else decision.index)
+            scores.append(_suspicion(reports, decision, detector))
+            decided.append(decision)
             known += [clip.file] * is_known(signal.raw, fingerprints)
             advance(advance=1)
     if known:
@@ -108,7 +110,17 @@ def _scores(deployed: DeployedRun, root: Path, clips: list[Entry], reporter: Rep
             f"{len(known):,} field clips are in the training or validation data of {run.folder}, so they would flatter "
             f"it. Remove them: {some_of(known)}."
         )
-    return np.array(scores), np.array(decided)
+    return np.array(scores), decided
+
+
+def _suspicion(reports: Array, decision: Decision, detector: Detector) -> Array:
+    """A classifier's probabilities, or one figure. A diagnosis's is how near either network comes to its limit."""
+    if not detector.scorer:
+        return np.asarray(probabilities(reports, detector).mean(axis=0))
+    if not detector.diagnoses:
+        return np.array([decision.figure])
+    fault = probabilities(reports, detector)[:, detector.watch.faulty_classes].max(axis=1) / detector.rules.confidence
+    return np.array([np.median(np.maximum(fault, detector.errors(reports) / detector.threshold))])
 
 
 def _metrics(wanted: Array, scores: Array, flagged: Array) -> dict[str, float]:

@@ -36,7 +36,7 @@ def prediction_summary(run: Run, predictions: list[Prediction], output: Path) ->
     results, timed = run.results, run.results["features"]["sampling_rate"] != 1
     columns = {"File": [each.file for each in predictions], "Decision": list(map(headline, predictions))}
     if results["data"]["classes"]:
-        columns["Confidence"] = [f"{each.confidence:.1%}" for each in predictions]
+        columns["Confidence"] = ["-" if each.confidence is None else f"{each.confidence:.1%}" for each in predictions]
     if results["threshold"]:
         columns[f"Score (threshold {results['threshold']['value']})"] = [f"{each.score:.4g}" for each in predictions]
     if "diagnosis" in results:

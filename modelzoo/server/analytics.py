@@ -6,12 +6,10 @@ from typing import Any, get_args
 
 from sqlalchemy import Engine, func, select
 
-from modelzoo.decisions import Verdict
+from modelzoo.decisions import FAULTY, Verdict
 from modelzoo.server.history import conditions
 from modelzoo.server.schemas import Day, FaultCount, Period, Scope, Severity, Totals
 from modelzoo.server.tables import predictions
-
-FAULTY = (Verdict.ANOMALY, Verdict.UNKNOWN_ANOMALY)
 
 
 def period_scope(period: Period) -> Scope:

@@ -9,11 +9,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Engine, delete, func, insert, select
 
+from modelzoo.decisions import Verdict
 from modelzoo.server.schemas import Details, Filters, Listing, Page, Prediction, Scope, Summary
 from modelzoo.server.tables import details, predictions
 
 SUMMARY = [predictions.c[name] for name in Summary.model_fields]
-SEARCHED = ("file", "label", "device", "environment", "notes")
+SEARCHED = ("file", "device", "environment", "notes")
 ROWS_AT_ONCE = 2000
 
 
@@ -23,7 +24,8 @@ def _folded(text: str) -> str:
 
 
 def prediction_row(fields: dict[str, Any], created: datetime) -> dict[str, Any]:
-    words = _folded("\n".join(fields[name] for name in SEARCHED))
+    named = fields["verdict"] != Verdict.UNKNOWN_ANOMALY
+    words = _folded("\n".join([fields["label"] * named, *(fields[name] for name in SEARCHED)]))
     return fields | {"created": f"{created:%Y-%m-%dT%H:%M:%SZ}", "day": f"{created:%Y-%m-%d}", "words": words}
 
 
@@ -32,6 +34,7 @@ def conditions(scope: Scope) -> list[ColumnElement[bool]]:
     found = [
         columns[name] == given[name] for name in ("model", "device", "verdict", "severity", "label") if name in given
     ]
+    found += [columns.verdict != Verdict.UNKNOWN_ANOMALY] * ("label" in given)
     found += [columns.day >= given["since"]] if scope.since else []
     found += [columns.day <= given["until"]] if scope.until else []
     return found + [func.instr(columns.words, word) > 0 for word in {*_folded(given.get("search", "")).split()}]

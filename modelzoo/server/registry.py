@@ -7,10 +7,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from modelzoo.api import Run, load_run
-from modelzoo.data.formats import AUDIO_SUFFIXES, suffix_of
+from modelzoo.data.formats import is_audio
 from modelzoo.deployed_run import DeployedRun
 from modelzoo.errors import UserError
 from modelzoo.explaining.explainer import Explainer
@@ -45,7 +45,7 @@ class Model:
     @property
     def hears(self) -> bool:
         data = self.run.results["data"]
-        return len(data["channels"]) == 1 and suffix_of(PurePath(data["columns"]["file"])) in AUDIO_SUFFIXES
+        return len(data["channels"]) == 1 and is_audio(data["columns"]["file"])
 
     def facts(self, active: bool) -> ModelFacts:
         results, data = self.run.results, self.run.results["data"]

@@ -65,9 +65,39 @@ def test_predict_gives_each_verdict(diagnosis, tmp_path):
     threshold = diagnosis.results["threshold"]["value"]
     assert found[0].score < threshold and found[0].severity == "NONE"
     assert found[2].score > 5 * threshold and found[2].severity == "HIGH"
-    assert (tmp_path / "out" / "results.txt").read_text().split()[:4] == ["1", "2", "-1", "0"]
+    assert (tmp_path / "out" / "results.txt").read_text().split() == ["1", "2", "-1", "0", "-1"]
     rows = list(csv.DictReader((tmp_path / "out" / "predictions.csv").read_text().splitlines()))
     assert (rows[1]["verdict"], float(rows[1]["confidence"])) == ("ANOMALY", found[1].confidence)
+
+
+def test_a_classifier_names_a_fault_that_would_raise_its_alarm(whines, tmp_path):
+    settings = {"common.task_type": "motor_fault", "testing.threshold_k": None, "compilation.enable": False}
+    run = modelzoo.run(whines, tmp_path / "run", settings | {"testing.enable": False}, quiet=True)
+    (found,) = modelzoo.predict(run.folder, sound(tmp_path / "a.wav", 4, 700, seconds=10, during=(7, 10)))
+    assert (found.verdict, found.label) == ("ANOMALY", "buzz") and found.agreeing < found.windows / 2
+
+
+def test_files_that_lack_what_the_model_needs_are_refused(diagnosis, tmp_path):
+    samples = soundfile.read(sound(tmp_path / "a.wav", 1))[0]
+    soundfile.write(tmp_path / "slow.wav", samples, SOUND_RATE // 2)
+    np.save(tmp_path / "floats.npy", samples)
+    for name, message in (("slow.wav", "Record at 8,000 Hz or more"), ("floats.npy", "multiply it by 32,768")):
+        with pytest.raises(modelzoo.UserError, match=message):
+            modelzoo.predict(diagnosis.folder, tmp_path / name)
+
+
+def test_fieldeval_counts_faults_that_were_never_taught(diagnosis, tmp_path):
+    for seed in range(4):
+        sound(tmp_path / "normal" / f"{seed}.wav", 100 + seed)
+        sound(tmp_path / "anomaly" / f"{seed}.wav", 200 + seed, 3300, level=0.1)
+    (scored,) = modelzoo.field_eval(diagnosis.folder, tmp_path, quiet=True)["runs"]
+    assert (scored["roc_auc"], scored["f1"]) == (1, 1)
+
+
+def test_a_sweep_counts_both_networks(diagnosis, whines, tmp_path):
+    settings = QUICK | {"sweep.space": {"training.model_name": ["MLP"]}, "testing.enable": False}
+    (trial,) = modelzoo.sweep(whines, tmp_path, settings, workers=1, quiet=True).trials
+    assert trial["parameters"] == sum(diagnosis.results[key]["parameters"] for key in ("model", "detector_model"))
 
 
 def test_a_float_diagnosis_with_an_autoencoder_matches_its_vectors(whines, tmp_path):

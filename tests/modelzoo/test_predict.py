@@ -47,7 +47,7 @@ def test_the_command_writes_its_files_in_numeric_order(run, small_dataset, recor
     ]
     for _ in range(2):
         assert (
-            "2 Normal, 1 Anomaly"
+            "2 NORMAL, 1 ANOMALY"
             in subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
         )
     assert (tmp_path / "out" / "results.txt").read_text() == "0\n0\n1\n"
