@@ -53,6 +53,7 @@ set_up() (
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || create_venv
     install_cpu_torch
     pip_install --constraint "$pins" --editable "$root${2:-}" >&2 || fail "pip could not install the packages. Check the network, and run this again."
+    "$venv/bin/python" -m compileall -q "$root"/{codegen,feature_extraction,modelzoo,targets} >&2
     echo "$version" | tee "$venv/ready-base" >"$venv/ready-$1"
 )
 

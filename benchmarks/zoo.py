@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from tables import header, row
 
+from codegen.golden import golden_vectors
 from codegen.watch import Watch
 from feature_extraction.frames import extract
 from feature_extraction.spec import FeatureSpec
@@ -72,7 +73,8 @@ def subject(front_end, name):
     watch = Watch(3, 5, 1, max(32, spec.rows_per_step // 2), *limits, [], 20, 8, states)
     classes = tuple("abcde") * ("classifier" in model_definitions()[name])
     detector = assemble_detector([exported], spec, np.ones(spec.channels), scaling, watch, classes, name)
-    return RunSubject(Run(Path(), {"targets": {}}), replace(detector, threshold=1), [signal[: spec.rows_for(1)]])
+    vectors = golden_vectors(detector := replace(detector, threshold=1), {"noise": signal[: spec.rows_for(1)]})
+    return RunSubject(Run(Path(), {"targets": {}}), detector, vectors)
 
 
 def counted(front_end, name):

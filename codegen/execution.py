@@ -42,7 +42,7 @@ class Watcher:
     """One `model_watch_t`, on a machine that has the probe."""
 
     def __init__(self, machine: Machine, detector: Detector) -> None:
-        self._machine, self._detector = machine, detector
+        self._machine, self._kind, self._step = machine, report_type(detector), detector.spec.rows_per_step
         self.address = machine.place(b"\x5a" * machine.call("probe_state_bytes"))  # starting may assume nothing
         self.restart()
 
@@ -54,11 +54,11 @@ class Watcher:
 
     def feed(self, samples: Array, after_gap: bool = True) -> Array:
         """One `report_type` for each window that these (rows, channels) samples complete."""
-        machine, kind = self._machine, report_type(self._detector)
+        machine, kind = self._machine, self._kind
         if after_gap:
             machine.call("probe_gap", self.address)
         with machine.temporaries():
-            results = machine.place(bytes(kind.itemsize * (len(samples) // self._detector.spec.rows_per_step + 2)))
+            results = machine.place(bytes(kind.itemsize * (len(samples) // self._step + 2)))
             rows = machine.place(samples.astype("<i4").tobytes())
             count = machine.call("probe_recording", self.address, rows, len(samples), results)
             return np.frombuffer(machine.read(results, count * kind.itemsize), kind)

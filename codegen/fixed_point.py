@@ -9,11 +9,14 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from codegen.fixed_dft import dft
 from codegen.ir import Array, Bands, Log2, Standardise
+from feature_extraction.vibration import TAP_BITS
 
 SAMPLE_BITS = 26  # signed; samples saturate there as they arrive
 FRAME_BITS = 27
-ENVELOPE_BITS = 30  # of its taps
+ENVELOPE_DROP = 8  # bits that samples lose before the envelope's filter, so that its sums fit 32
+ENVELOPE_SHIFT = 4  # brings those sums back within FRAME_BITS
 FIX_LIMIT = 2**29
 LOG_BITS = 16
 LOG_TABLE = np.rint(np.log2(1 + np.arange(33) / 32) * 2**LOG_BITS).astype(np.int32)
@@ -66,16 +69,6 @@ def twiddles(length: int) -> Array:
     return fixed(np.stack([np.cos(angles), np.sin(angles)], axis=-1), 30)
 
 
-def dft_table(size: int) -> Array:
-    """(step, cosine or sine), small enough that `size` products cannot overflow."""
-    angles = np.arange(size) * (2 * np.pi / size)
-    return fixed(np.stack([np.cos(angles), np.sin(angles)], axis=-1), dft_bits(size))
-
-
-def dft_bits(size: int) -> int:
-    return min(30, 34 - ceil_log2(size))
-
-
 def window_table(window: Array) -> Array:
     return np.asarray(np.minimum(fixed(window, 31), 2**31 - 1))
 
@@ -91,9 +84,11 @@ def removes_offset(op: Bands) -> bool:
 
 def bands_gain(op: Bands, size: int) -> float:
     """What one unit of `Bands`, times its power of two, is worth in sample units."""
-    gain = 2.0 ** (ceil_log2(op.width) + op.windowed + (32 - ENVELOPE_BITS) * (op.envelope is not None))
+    gain = 2.0 ** (
+        ceil_log2(op.width) + op.windowed + (ENVELOPE_DROP + ENVELOPE_SHIFT - TAP_BITS) * (op.envelope is not None)
+    )
     if op.spectrum:
-        gain *= (4.0 ** len(pass_lengths(size)) if uses_fft(size) else 2.0 ** (32 - dft_bits(size))) / CORDIC_GAIN
+        gain *= (4.0 ** len(pass_lengths(size)) if uses_fft(size) else 2.0 ** ceil_log2(size)) / CORDIC_GAIN
     return gain
 
 
@@ -103,11 +98,8 @@ def frame_mean(values: Array) -> Array:
 
 
 def _envelope(values: Array, taps: Array) -> Array:
-    """Mirrored samples are added first, which halves the multiplies."""
-    middle = len(taps) // 2
-    spans = sliding_window_view(np.pad(values, ((0, 0), (2 * middle, 0))), len(taps), axis=1)
-    pairs = high_product(spans[..., :middle] + spans[..., :middle:-1], taps[:middle])
-    return np.asarray(np.abs(pairs.sum(axis=2) + high_product(spans[..., middle], taps[middle])))
+    spans = sliding_window_view(np.pad(values >> ENVELOPE_DROP, ((0, 0), (len(taps) - 1, 0))), len(taps), axis=1)
+    return np.asarray(np.abs(spans @ taps) >> ENVELOPE_SHIFT)
 
 
 def bands(op: Bands, samples: Array) -> Array:
@@ -118,13 +110,13 @@ def bands(op: Bands, samples: Array) -> Array:
     shift = FRAME_BITS - bit_length(folded(values).max(axis=1, keepdims=True))
     values = values << shift
     if op.envelope is not None:
-        values = _envelope(values, fixed(op.envelope, ENVELOPE_BITS))
+        values = _envelope(values, fixed(op.envelope, TAP_BITS))
     if op.windowed:
         values = high_product(values, window_table(np.hanning(size)))
     if op.centred:
         values = values - frame_mean(values)
     if op.spectrum:
-        values = _magnitudes(fft(values) if uses_fft(size) else _dft(values))
+        values = _magnitudes(fft(values) if uses_fft(size) else dft(values))
     elif op.absolute:
         values = np.abs(values)
     terms = values[:, : min(op.end, op.first + op.width * op.count)] >> ceil_log2(op.width)
@@ -169,16 +161,6 @@ def _radix4_pass(parts: Array) -> Array:
     out[..., up] = np.stack([ar + cr, br + di, ci - ai, dr - bi], axis=-2)
     out[..., length - up] = np.stack([br - di, ar - cr, bi + dr, ai + ci], axis=-2)
     return out
-
-
-def _dft(values: Array) -> Array:
-    size = values.shape[1]
-    slots, table = np.empty_like(values), dft_table(size)
-    for line in range(size // 2 + 1):
-        cosine, sine = table[line * np.arange(size) % size].T
-        slots[:, -line] = high_product(values, sine).sum(axis=1)
-        slots[:, line] = high_product(values, cosine).sum(axis=1)
-    return slots
 
 
 def _magnitudes(slots: Array) -> Array:

@@ -74,6 +74,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        bytecode_cache=jinja2.FileSystemBytecodeCache(pattern="mcu-modelzoo-%s.cache"),
     )
     templates.filters |= {
         "c_value": c_value,

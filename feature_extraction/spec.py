@@ -21,7 +21,7 @@ from feature_extraction.mel import MelBank
 from feature_extraction.statistics import SLOPE_FRAMES
 
 MAX_FRAME_SIZE = 16384
-MAX_DIRECT_DFT = 2048
+MAX_MIXED_FFT = 4096  # of a length that is no power of two; its table takes 8 bytes a sample
 MAX_MEL_EDGE_GAP = 88  # lines; more would cost the fixed-point sums their precision
 MAX_SUMMARISED_FRAMES, MAX_OPEN_WINDOWS = 2048, 8
 UNKNOWN_RATE = 1
@@ -114,8 +114,8 @@ class FeatureSpec(BaseModel):
             raise ValueError("Downsample needs new_sr to be at most sampling_rate")
         if self.log_base != "e" and self.log_base <= 1:
             raise ValueError("log_base must be e or a number above 1")
-        if self.has(Step.FFT_FE) and self.frame_size > MAX_DIRECT_DFT and self.frame_size.bit_count() != 1:
-            raise ValueError(f"above {MAX_DIRECT_DFT}, FFT_FE needs a frame_size that is a power of two")
+        if self.has(Step.FFT_FE) and self.frame_size > MAX_MIXED_FFT and self.frame_size.bit_count() != 1:
+            raise ValueError(f"above {MAX_MIXED_FFT}, FFT_FE needs a frame_size that is a power of two")
         for step, needed in NEEDS.items():
             if self.has(step) and not any(map(self.has, needed)):
                 raise ValueError(f"{step} needs {' or '.join(needed)} in feat_ext_transform too")

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from feature_extraction.spec import FeatureSpec
 
 Array = NDArray[Any]
-ENVELOPE_TAPS = 31
+ENVELOPE_TAPS, TAP_BITS = 31, 11  # taps this coarse need no long multiply, and leak no more than the filter's window
 
 
 def envelope_taps(spec: FeatureSpec) -> Array:
     from scipy.signal import firwin  # it takes half a second to import
 
-    return np.asarray(firwin(ENVELOPE_TAPS, spec.envelope_edges, pass_zero=False, scale=False, fs=1))
+    taps = firwin(ENVELOPE_TAPS, spec.envelope_edges, pass_zero=False, scale=False, fs=1)
+    return np.asarray(np.rint(taps * 2**TAP_BITS) / 2**TAP_BITS)
 
 
 def envelope(spec: FeatureSpec, frames: Array) -> Array:

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-import feature_extraction
+PACKAGES = ("codegen", "configs", "feature_extraction", "firmware_templates", "modelzoo", "targets")
 
 
 def cache_root() -> Path:
@@ -30,8 +30,9 @@ def file_key(path: Path) -> str:
 @cache
 def code_key() -> str:
     """Changes with our own code, so that an upgrade never reuses what the old code computed."""
-    folders = (Path(__file__).parent, Path(feature_extraction.__file__).parent)
-    return content_key([file_key(path) for folder in folders for path in sorted(folder.rglob("*.py"))])
+    root = Path(__file__).parents[1]
+    files = (path for package in PACKAGES for path in sorted((root / package).rglob("*.*")))
+    return content_key([file_key(path) for path in files if path.suffix in (".py", ".j2", ".yaml")])
 
 
 def cache_entry(kind: str, key: str) -> Path:

@@ -1,5 +1,6 @@
 """The `modelzoo` command."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -344,8 +345,12 @@ def _overrides(settings: list[str] | None) -> dict[str, Any]:
 
 
 def main() -> None:
+    # The libraries make a million lasting objects, and walking them again and again takes seconds.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="modelzoo")
     except UserError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()

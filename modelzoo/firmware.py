@@ -60,7 +60,8 @@ def build_firmware(
     """Returns the target's part of results.json."""
     isa, builder = board.core.isa, Builder(board.core, toolchain)
     library = detector_library(detector, isa)
-    files, golden = write_files(library, scratch), write_files(golden_files(detector, vectors, isa), scratch)
+    files = builder.compiled(write_files(library, scratch), scratch)
+    golden = write_files(golden_files(detector, vectors, isa), scratch)
     failures = builder.load([*files, *golden], ["golden_failures"], scratch / "golden").call("golden_failures")
     cost, footprint = measure_detector(detector, files, [each.samples for each in vectors], builder, scratch)
     result = {"title": board.title, "core": board.core.name, "clock_hz": board.clock_hz, "compiler": builder.title}

@@ -6,7 +6,6 @@ from functools import cached_property
 from codegen.detector import Detector
 from modelzoo.config.schema import Config
 from modelzoo.inputs import Inputs, as_anomalies
-from modelzoo.models.families import size_model
 from modelzoo.models.model import Model
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import assemble_detector
@@ -25,13 +24,6 @@ class FittedModels:
         models, first = [each.model(each.stages[-1]) for each in self.trained], self.subjects[0]
         parts = first.inputs.sample_scale, first.inputs.scaling, first.inputs.watch, first.inputs.classes
         return assemble_detector(models, first.config.features, *parts, "a trial")
-
-
-def sized_models(config: Config, classes: int) -> list[Model]:
-    return [
-        size_model(each.model_name, each.model_parameters, config.features, classes, each.model_file)
-        for each in config.trainings
-    ]
 
 
 def fit_models(

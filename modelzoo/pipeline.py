@@ -1,198 +1,93 @@
-"""The main job, as one flat list of stages."""
+"""The main job: a model is trained and tested once, and then built for each target."""
 
+import json
 import shutil
 import tempfile
-from dataclasses import asdict, replace
-from importlib.metadata import version
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from codegen.diagnosis import Verdict
-from codegen.golden import golden_vectors
-from codegen.ir import CompileError
-from codegen.render import write_files
-from codegen.ti_interface import ti_golden_files
-from modelzoo.api import RESULTS_FORMAT
-from modelzoo.auditing.checks import audit_data, split_picture
+from modelzoo.cache import cache_entry, cached_folder, code_key, content_key
 from modelzoo.config.schema import Config
+from modelzoo.data.annotations import labelling_key
 from modelzoo.data.locations import is_simulated
-from modelzoo.data.samples import Samples
-from modelzoo.data.split import SPLITS
-from modelzoo.evaluation.scores import onnx_outputs
+from modelzoo.data.samples import Samples, load_dataset
 from modelzoo.firmware import build_firmware, check_target, write_artifacts
-from modelzoo.fitting import FittedModels, fit_models, sized_models
-from modelzoo.hosting import hosted
-from modelzoo.inputs import fit_inputs
-from modelzoo.models.model import Model
-from modelzoo.models.tflite import checked_tflite
-from modelzoo.preparation import Prepared, prepare
-from modelzoo.report.page import SPLIT_PICTURE, write_report
-from modelzoo.report.plots import Plotter
+from modelzoo.models.families import sized_models
+from modelzoo.report.page import write_report
 from modelzoo.reporter import Reporter
-from modelzoo.run_detector import DETECTOR_FOLDER, input_facts, last_stage, load_detector, run_hash
-from modelzoo.run_folder import dataset_name, open_run_folder, write_json, write_split
-from modelzoo.tasks.anomaly import assess_detector
-from modelzoo.tasks.classification import assess_classifier
-from modelzoo.tasks.diagnosis import assess_diagnosis, leave_faults_out
-from modelzoo.tasks.trial import Outcome, Trial
-from modelzoo.trained import FLOAT_STAGE, Subject
-from modelzoo.windows import Windows, check_splits
+from modelzoo.run_detector import run_detector, run_scaling, run_vectors
+from modelzoo.run_folder import dataset_name, open_run_folder, write_json
 from targets.board import Board, find_board
 from targets.cores import Isa
 
-TFLITE_CHECKS = 64
+ASSESSED = "assessed.json"
 
 
 def run_pipeline(config: Config, output: Path | None, reporter: Reporter) -> Path:
+    boards = list(map(find_board, config.common.target_device)) if config.compilation.enable else []
     smallest = sized_models(config, classes=2)  # what cannot work is refused before any data is read
-    for board in _boards(config):
+    for board in boards:
         check_target(board, sum(each.parameters for each in smallest), config)
     if is_simulated(config.dataset.input_data_path):
         reporter.say("The data is SIMULATED: its scores say nothing about real machines.")
-    with (
-        open_run_folder(config, output, reporter) as folder,
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-    ):
-        data = prepare(config, reporter)
-        windows, samples, classes = data.windows, data.samples, data.classes
-        check_splits(windows, classes, samples.channels, config.testing.enable)
-        write_split(folder / "dataset", windows, samples)
-        models = sized_models(config, len(classes))
-        results = _describe(config, models, classes, windows, samples) | {"audit": audit_data(data, config)}
-        (folder / "dataset" / SPLIT_PICTURE).write_bytes(split_picture(data, Plotter(results["data"]["simulated"])))
-        figures: list[str] = []
-        if config.training.enable or config.testing.enable or config.compilation.enable:
-            fitted = fit_models(config, models, windows, fit_inputs(config, data, reporter), reporter)
-            _keep_models(fitted, results, folder, reporter)
-            outcome = _assess(fitted, data, results, folder, reporter)
-            _compile(outcome, fitted.subjects[0], results, folder, Path(scratch), reporter)
-            figures = list(outcome.figures)
-        results |= {"figures": figures, "warnings": reporter.warnings}
+    with open_run_folder(config, output, reporter) as folder:
+        samples = load_dataset(config.dataset, config.features, config.classifies, reporter)
+        results = _assessed(config, samples, repr(smallest), folder, reporter)
+        if boards:
+            results["targets"] = _build(config, boards, results, folder, reporter)
+        results["warnings"] = reporter.warnings
         write_report(folder, results)
         write_json(folder / "results.json", results)
     return folder
 
 
-def _boards(config: Config) -> list[Board]:
-    return list(map(find_board, config.common.target_device)) if config.compilation.enable else []
+def _assessed(config: Config, samples: Samples, models: str, folder: Path, reporter: Reporter) -> dict[str, Any]:
+    def fill(entry: Path) -> None:
+        from modelzoo.assessment import assess  # its libraries take seconds to import
+
+        earlier = len(reporter.warnings)
+        results = assess(config, samples, entry, reporter)
+        write_json(entry / ASSESSED, results | {"warnings": reporter.warnings[earlier:]})
+
+    settings = config.model_dump(exclude={"common": True, "compilation": True, "dataset": {"input_data_path"}})
+    task = config.common.task_type, config.has_model, dataset_name(config), is_simulated(config.dataset.input_data_path)
+    key = content_key(samples.key, labelling_key(list(samples.of)), settings, task, models, code_key())
+    reused = cache_entry("runs", key).is_dir()
+    entry = cached_folder("runs", key, fill)
+    shutil.copytree(entry, folder, ignore=shutil.ignore_patterns(ASSESSED), dirs_exist_ok=True)
+    results: dict[str, Any] = json.loads((entry / ASSESSED).read_bytes())
+    if reused:
+        reporter.say("Reusing the model and the test of an earlier run with the same data and settings.")
+    for warning in results["warnings"]:
+        if warning not in reporter.warnings:
+            reporter.warn(warning)
+    return results
 
 
-def _keep_models(fitted: FittedModels, results: dict[str, Any], folder: Path, reporter: Reporter) -> None:
-    inputs = fitted.subjects[0].inputs
-    results["watch"] = asdict(inputs.watch)
-    results["model"]["input"] = input_facts(inputs.sample_scale, inputs.scaling)
-    places = ((results, "training"), (results.get("detector_model", {}), f"training/{DETECTOR_FOLDER}"))
-    for subject, trained, (facts, place) in zip(fitted.subjects, fitted.trained, places, strict=False):
-        shutil.copytree(trained.folder, folder / place)
-        facts["training"] = {stage: trained.history(stage) for stage in trained.stages}
-        features = subject.windows["val"].features[np.flatnonzero(subject.inputs.live["val"])[:TFLITE_CHECKS]]
-        for stage, history in facts["training"].items():
-            try:
-                content, history["tflite_score_difference"] = checked_tflite(trained.model(stage), features)
-                (folder / place / stage / "model.tflite").write_bytes(content)
-            except CompileError as error:
-                reporter.warn(f"{place}/{stage} has no model.tflite: {error}.")
-
-
-def _assess(fitted: FittedModels, data: Prepared, results: dict[str, Any], folder: Path, reporter: Reporter) -> Outcome:
-    config, plot = fitted.subjects[0].config, Plotter(results["data"]["simulated"])
-    analysis = last_stage(folder, results) / "post_training_analysis"
-    analysis.mkdir()
-    detector = load_detector(folder, results)
-    trials = [
-        Trial(detector, onnx_outputs(trained.model(FLOAT_STAGE)), subject, analysis, plot, reporter)
-        for subject, trained in zip(fitted.subjects, fitted.trained, strict=True)
-    ]
-    with reporter.progress("Evaluating the C", 1) as advance:
-        if config.diagnoses:
-            outcome = assess_diagnosis(trials[0], trials[1], config)
-        else:
-            outcome = (assess_classifier if config.classifies else assess_detector)(trials[0])
-        advance(advance=1)
-    results |= outcome.results
-    if config.diagnoses:
-        results["diagnosis"]["left_out"] = leave_faults_out(detector, config, data, reporter)
-    results["run_hash"] = run_hash(folder, results)
-    if "val_loss" in results["training"][FLOAT_STAGE]:  # Gaussians are fitted without epochs
-        outcome.figures["training_loss"] = plot.losses(results["training"])
-    for name, picture in outcome.figures.items():
-        (analysis / f"{name}.png").write_bytes(picture)
-    return replace(outcome, detector=replace(outcome.detector, run_hash=results["run_hash"]))
-
-
-def _compile(
-    outcome: Outcome, subject: Subject, results: dict[str, Any], folder: Path, scratch: Path, reporter: Reporter
-) -> None:
-    config, scaling, detector = subject.config, subject.inputs.scaling, outcome.detector
-    vectors, place = golden_vectors(detector, outcome.signals, hosted), last_stage(folder, results) / "golden_vectors"
-    write_files(ti_golden_files(detector, scaling, vectors[0]), place)
-    np.save(place / "samples.npy", [each.samples for each in vectors])
-    results["golden_vectors"] = [
-        {
-            "name": each.name,
-            "score": (detector.logits if detector.classes else detector.errors)(each.result).tolist(),
-            "decision": int(each.result[detector.decisions[0]]),
-        }
-        | ({"verdict": Verdict(int(each.result["verdict"])).name} if detector.diagnoses else {})
-        for each in vectors
-    ]
-    if boards := _boards(config):
-        for_c28x = any(board.core.isa is Isa.C28X for board in boards)
-        write_artifacts(detector, scaling, for_c28x, folder / "compilation" / "artifacts", scratch / "archive")
-        with reporter.progress("Verifying firmware", len(boards)) as advance:
-            for board in boards:
-                places = folder / "firmware" / board.name, scratch / "firmware" / board.name
-                results["targets"][board.name] = build_firmware(
-                    board, detector, vectors, *places, config.compilation.toolchain, reporter
-                )
-                advance(advance=1)
-
-
-def _describe(
-    config: Config, models: list[Model], classes: tuple[str, ...], windows: dict[str, Windows], samples: Samples
+def _build(
+    config: Config, boards: list[Board], results: dict[str, Any], folder: Path, reporter: Reporter
 ) -> dict[str, Any]:
-    """The parts of results.json that need no model."""
-    spec = config.features
-    described = [
-        {
-            "name": training.model_name,
-            "parameters": model.parameters,
-            "macs": model.macs,
-            "precision": f"int8 ({model.quantization_method(training).upper()})"
-            if training.quantization
-            else "float32",
-        }
-        for model, training in zip(models, config.trainings, strict=True)
-    ]
-    splits = {
-        name: {
-            "recordings": len(windows[name].segments),
-            "windows": len(windows[name].owner),
-            "anomaly_windows": int(windows[name].anomalous.sum()),
-        }
-        for name in SPLITS
-    }
-    trained_on, tested_on = ({segment.recording for segment in windows[name].segments} for name in ("train", "test"))
-    return {
-        "format": RESULTS_FORMAT,
-        "version": version("mcu-modelzoo"),
-        "task": config.common.task_type,
-        "data": {
-            "name": dataset_name(config),
-            "simulated": is_simulated(config.dataset.input_data_path),
-            "channels": samples.channels,
-            "classes": classes,
-            "columns": asdict(samples.columns),
-            "whole_recordings_held_out": trained_on.isdisjoint(tested_on),
-            "splits": splits,
-        },
-        "features": spec.model_dump(mode="json") | {"window_shape": spec.window_shape},
-        **dict(zip(("model", "detector_model"), described, strict=False)),
-        "metrics": None,
-        "validation": None,
-        "threshold": None,
-        "alarms": None,
-        "targets": {},
-    }
+    """Compilers run outside Python, so boards are built side by side."""
+    detector = run_detector(folder, results)
+    vectors, targets = run_vectors(folder, results, detector), {}
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        reporter.progress("Verifying firmware", len(boards)) as advance,
+        ThreadPoolExecutor(cpu_count()) as pool,
+    ):
+
+        def build(board: Board) -> tuple[dict[str, Any], list[str]]:
+            places, own = (folder / "firmware" / board.name, Path(scratch, "boards", board.name)), Reporter(quiet=True)
+            return build_firmware(board, detector, vectors, *places, config.compilation.toolchain, own), own.warnings
+
+        built = pool.map(build, boards)
+        for_c28x = any(board.core.isa is Isa.C28X for board in boards)
+        write_artifacts(detector, run_scaling(results), for_c28x, folder / "compilation" / "artifacts", Path(scratch))
+        for board, (figures, warnings) in zip(boards, built, strict=True):
+            targets[board.name] = figures
+            for warning in warnings:
+                reporter.warn(warning)
+            advance(advance=1)
+    return targets

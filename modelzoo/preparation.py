@@ -12,6 +12,8 @@ from modelzoo.errors import some_of
 from modelzoo.reporter import Reporter
 from modelzoo.windows import Windows, extract_windows
 
+EVERY_SPLIT = (*SPLITS, "extra")
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -23,9 +25,16 @@ class Prepared:
     windows: dict[str, Windows]  # of the segments that are long enough
 
 
-def prepare(config: Config, reporter: Reporter, wanted: tuple[str, ...] = (*SPLITS, "extra")) -> Prepared:
+def prepare(config: Config, reporter: Reporter, wanted: tuple[str, ...] = EVERY_SPLIT) -> Prepared:
     """The splits that are not `wanted` are left empty."""
-    samples = load_dataset(config.dataset, config.features, config.classifies, reporter)
+    return prepare_samples(
+        load_dataset(config.dataset, config.features, config.classifies, reporter), config, reporter, wanted
+    )
+
+
+def prepare_samples(
+    samples: Samples, config: Config, reporter: Reporter, wanted: tuple[str, ...] = EVERY_SPLIT
+) -> Prepared:
     profiles = profile_recordings(samples)
     sections = find_sections(profiles)
     if config.dataset.split_type == "sections" and not sections.found:

@@ -10,6 +10,7 @@ import onnx
 from codegen.detector import Detector, build_detector
 from codegen.diagnosis import Rules
 from codegen.front_end import Standardisation
+from codegen.golden import GoldenVector, golden_vectors
 from codegen.importers.onnx import import_onnx
 from codegen.ir import Array
 from codegen.watch import Watch
@@ -17,6 +18,7 @@ from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import content_key, file_key
 from modelzoo.config.schema import DIAGNOSIS_TASK
 from modelzoo.errors import UserError
+from modelzoo.hosting import hosted
 from modelzoo.models.graph import network_of
 
 DETECTOR_FOLDER = "detector"  # under training/, in a diagnosis
@@ -43,8 +45,10 @@ def deployed_models(folder: Path, results: dict[str, Any]) -> list[Path]:
     return [each / "model.onnx" for each in (stage, *[detector] * (results["task"] == DIAGNOSIS_TASK))]
 
 
-def golden_signals(folder: Path, results: dict[str, Any]) -> list[Array]:
-    return list(np.load(last_stage(folder, results) / "golden_vectors" / "samples.npy"))
+def run_vectors(folder: Path, results: dict[str, Any], detector: Detector) -> list[GoldenVector]:
+    names = (each["name"] for each in results["golden_vectors"])
+    signals = np.load(last_stage(folder, results) / "golden_vectors" / "samples.npy")
+    return golden_vectors(detector, dict(zip(names, signals, strict=True)), hosted)
 
 
 def run_hash(folder: Path, results: dict[str, Any]) -> str:

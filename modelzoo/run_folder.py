@@ -3,27 +3,22 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 from filelock import FileLock, Timeout
 
 from modelzoo.api import RESULTS_FORMAT, load_run
 from modelzoo.config.schema import Config
-from modelzoo.data import fingerprints
 from modelzoo.data.locations import is_local, is_simulated, short_name, without_secrets
-from modelzoo.data.samples import Samples
-from modelzoo.data.split import SPLITS
 from modelzoo.errors import UserError
 from modelzoo.report.page import write_report
 from modelzoo.report.summary import SIMULATED
 from modelzoo.reporter import Reporter
-from modelzoo.windows import Windows
 
 STATUS, LOCK, SIMULATED_MARK = "status.json", ".lock", "SIMULATED_DATA.txt"
 INCOMPLETE = {"format": RESULTS_FORMAT, "state": "incomplete"}
@@ -40,6 +35,13 @@ def write_json(path: Path, value: Any) -> None:
     partial.replace(path)
 
 
+def locked(folder: Path, work: str) -> AbstractContextManager[object]:
+    try:
+        return FileLock(folder / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"another {work} is running in {folder}. Choose another folder with --output.") from None
+
+
 @contextmanager
 def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> Iterator[Path]:
     folder = output.resolve() if output else _default_folder(config)
@@ -48,11 +50,7 @@ def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> 
         raise UserError(f"{folder} is a file, but --output names a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     _refuse_if_taken(folder)
-    try:
-        lock = FileLock(folder / LOCK).acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"another run is writing to {folder}. Choose another folder with --output.") from None
-    with lock:
+    with locked(folder, "run"):
         if _refuse_if_taken(folder):
             reporter.say(f"Starting again in {folder}, where a run did not finish.")
             for name in OUR_FOLDERS:
@@ -124,15 +122,3 @@ def _refuse_if_taken(folder: Path) -> bool:
     raise UserError(
         f"{folder} is not empty, and is never overwritten. Choose another folder with --output or common.run_name."
     )
-
-
-def write_split(folder: Path, windows: dict[str, Windows], samples: Samples) -> None:
-    """TI's lists, the rows that each entry stands for, and the fingerprints of all that the model will meet."""
-    (folder / "annotations").mkdir(parents=True)
-    for name in SPLITS:
-        lines = [segment.recording.name.rpartition("classes/")[2] + "\n" for segment in windows[name].segments]
-        (folder / "annotations" / f"instances_{name}_list.txt").write_text("".join(lines), "utf-8", "replace")
-    rows = {name: [[each.recording.name, each.start, each.stop] for each in windows[name].segments] for name in SPLITS}
-    write_json(folder / "split.json", {"format": RESULTS_FORMAT} | rows)
-    met = [samples.fingerprints[each.recording] for name in ("train", "val") for each in windows[name].segments]
-    np.save(folder / fingerprints.FILE, np.unique(np.concatenate(met)))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from codegen import ir
 from codegen.detector import Detector
 from codegen.execution import API, PROBE_ENTRIES, measure_last_frame, probe_source, stream
-from codegen.golden import golden_files, golden_vectors
+from codegen.golden import GoldenVector, golden_files
 from codegen.inspection import TRACE_ENTRIES, expected_layers, first_difference, layer_costs, trace_flags
 from codegen.ir import Array, Graph
 from codegen.library import PREFIX, detector_library, detector_programs
@@ -20,7 +19,6 @@ from codegen.render import write_files
 from modelzoo.api import Run
 from modelzoo.errors import UserError
 from modelzoo.fit import Footprint, estimated_footprint, fit_figures, time_figures
-from modelzoo.hosting import hosted
 from targets.board import Board
 from targets.machine import Builder
 
@@ -104,13 +102,18 @@ class ModelSubject:
 class RunSubject:
     run: Run
     detector: Detector
-    signals: list[Array]
+    vectors: list[GoldenVector]
 
     @classmethod
     def open(cls, run: Run) -> "RunSubject":
-        from modelzoo.run_detector import golden_signals, run_detector
+        from modelzoo.run_detector import run_detector, run_vectors
 
-        return cls(run, run_detector(run.folder, run.results), golden_signals(run.folder, run.results))
+        detector = run_detector(run.folder, run.results)
+        return cls(run, detector, run_vectors(run.folder, run.results, detector))
+
+    @property
+    def signals(self) -> list[Array]:
+        return [each.samples for each in self.vectors]
 
     def _files(self, board: Board, scratch: Path) -> tuple[list[Path], int]:
         """The firmware as it lies in the run folder, or fresh code for a target that the run did not build.
@@ -120,9 +123,8 @@ class RunSubject:
         if (shipped := self.run.folder / "firmware" / board.name / "src").is_dir():
             files = sorted([*shipped.glob(f"{PREFIX}*"), *shipped.glob("test_vector.*")])
             return files, len(self.run.results["targets"][board.name]["vectors_on_board"])
-        vectors = golden_vectors(self.detector, dict(zip(map(str, count()), self.signals, strict=False)), hosted)
-        fresh = detector_library(self.detector, board.core.isa) | golden_files(self.detector, vectors)
-        return write_files(fresh, scratch), len(vectors)
+        fresh = detector_library(self.detector, board.core.isa) | golden_files(self.detector, self.vectors)
+        return write_files(fresh, scratch), len(self.vectors)
 
     def bench(self, boards: list[Board], layered: bool, builder: Builder, scratch: Path) -> list[dict[str, Any]]:
         """What a board has reported takes the place of the model's counts."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import capstone
@@ -27,7 +28,6 @@ SPAN = 256 << 20
 RETURN = FLASH + SPAN - 4
 STACK_TOP, STACK_SPAN, STACK_PAINT = RAM + SPAN, 1 << 16, b"\xa5"
 ARGUMENTS = (arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R1, arm.UC_ARM_REG_R2, arm.UC_ARM_REG_R3)
-DECODER = capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS)
 TIMEOUT_MICROSECONDS = 300_000_000
 
 
@@ -43,6 +43,16 @@ class Cost:
     @property
     def cycles(self) -> int:
         return self.cycles_by_function.total()
+
+
+@lru_cache(1 << 14)
+def _decoded(code: bytes, timing: str) -> tuple[int, int] | None:
+    """With a decoder of its own, because threads cannot share one."""
+    lines = list(
+        capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS).disasm_lite(code, 0)
+    )
+    whole = sum(length for _, length, _, _ in lines) == len(code)
+    return (len(lines), block_cycles(timing, (line[2:] for line in lines))) if whole else None
 
 
 class Emulator:
@@ -135,10 +145,9 @@ class Emulator:
 
     def _block(self, address: int, size: int) -> tuple[int, int]:
         """Its instructions and cycles."""
-        code = list(DECODER.disasm_lite(self.read(address, size), address))
-        if sum(length for _, length, _, _ in code) != size:
+        if not (counted := _decoded(self.read(address, size), self._core.timing)):
             raise TargetError(f"cannot decode the code of {self._owner(address)}")
-        return len(code), block_cycles(self._core.timing, (line[2:] for line in code))
+        return counted
 
     def _owner(self, address: int) -> str:
         return str(self._functions[bisect.bisect(self._functions, address, key=lambda entry: entry[0]) - 1][1])

@@ -33,12 +33,19 @@ class Builder:
         sources, includes = _sort(files, folder)
         return Host(build_shared_library(sources, folder, [*includes, *flags]))
 
+    def compiled(self, files: Iterable[Path], folder: Path, flags: Sequence[str] = ()) -> list[Path]:
+        """The files with objects in place of their sources, so that several programs can share them."""
+        if not self.core.is_arm:
+            return list(files)
+        sources, includes = _sort(files := list(files), folder)
+        compiler = cross_compiler(self.core, self.toolchain, self.optimisation)
+        return [compiler.compile(path, folder, [*includes, *flags]) if path in sources else path for path in files]
+
     def emulate(
         self, files: Iterable[Path], entries: Sequence[str], folder: Path, flags: Sequence[str] = ()
     ) -> Emulator:
-        sources, includes = _sort(files, folder)
+        objects = [path for path in self.compiled(files, folder, flags) if path.suffix == ".o"]
         compiler = cross_compiler(self.core, self.toolchain, self.optimisation)
-        objects = [compiler.compile(source, folder, [*includes, *flags]) for source in sources]
         return Emulator(compiler.link(objects, entries, folder / "program.elf"), self.core)
 
 

@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pytest
@@ -11,19 +12,26 @@ from modelzoo.reporter import Reporter
 from tests.machines import SHARED
 from tests.recordings import write_whines
 
+gc.set_threshold(100_000)  # as the command does
+
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(common_folder):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MODELZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MODELZOO_CACHE", str(common_folder / "cache"))
         yield
 
 
 @pytest.fixture(scope="session")
-def small_dataset(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("fans")
-    write_fan_dataset(folder, Reporter(quiet=True), {"normal": 10, "imbalance": 3, "damage": 3}, rows=4096)
-    return folder
+def common_folder(tmp_path_factory, worker_id):
+    """Of all workers."""
+    return tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+
+
+@pytest.fixture(scope="session")
+def small_dataset(made_once):
+    files = {"normal": 10, "imbalance": 3, "damage": 3}
+    return made_once("fans", lambda folder: write_fan_dataset(folder, Reporter(quiet=True), files, rows=4096))
 
 
 @pytest.fixture(scope="session")
@@ -46,12 +54,11 @@ def small_config(small_dataset, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def made_once(tmp_path_factory, worker_id):
+def made_once(common_folder):
     """Gives a folder that `fill` has made, once for all workers."""
-    base = tmp_path_factory.getbasetemp()
 
     def folder(name, fill):
-        place = (base if worker_id == "master" else base.parent) / name
+        place = common_folder / name
         with FileLock(f"{place}.lock"):
             if not place.exists():
                 fill(place)

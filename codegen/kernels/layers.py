@@ -27,7 +27,7 @@ def lower_fused(node: Node, op: ir.Fused, context: Context) -> Kernel:
     layer, tail = Node(op.conv, node.inputs[:1], op.between, node.origin), op.tail
     row_bytes = op.between.nbytes // op.between.shape[1]
     if isinstance(tail, ir.Binary):
-        add = binary_routine(tail, op.between, node.inputs[1].tensor, (1, 1), context.isa)
+        add = binary_routine(tail, op.between, node.inputs[1].tensor, (1, 1, 1), context.isa)
         return lower_layer(layer, op.conv, context, Sink({"add": add}, row_bytes))
     tiles_the_input = tail.kernel == tail.strides and tail.dilations == (1, 1) and not any(tail.pads)
     if (

@@ -34,5 +34,9 @@ def pool_routine(op: ir.Pool, source: Tensor, result: Tensor) -> tuple[Routine, 
 
 
 def lower_pool(node: Node, op: ir.Pool, context: Context) -> Kernel:
+    whole = node.source.tensor.shape[:3] == (1, *op.kernel) and op.dilations == (1, 1) and not any(op.pads)
+    if op.requant and whole:
+        calls = {"requantize": requantize_routine(op.requant.rounding)}
+        return Kernel("kernels/mean.c.j2", {"scale": scale_pairs(op.requant).ravel().tolist()}, calls=calls)
     routine, ring_bytes = pool_routine(op, node.source.tensor, node.tensor)
     return Kernel("kernels/pool.c.j2", calls={"pool": routine}, scratch_bytes=ring_bytes)

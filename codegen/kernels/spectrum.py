@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from codegen import fixed_moments, fixed_point, ir
+from codegen import fixed_dft, fixed_moments, fixed_point, ir
 from codegen.ir import Array, Node
 from codegen.kernels.kernel import Context, Kernel, Routine, index_table, routine_name
+from feature_extraction.vibration import TAP_BITS
 from targets.cores import Isa
 
 LONGEST_TUNED_PASS = 256  # its four quarters must lie within a load's 12-bit offset
@@ -26,13 +27,15 @@ def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
     history = 0 if op.envelope is None else len(op.envelope) - 1
     conditioned = op.windowed or op.centred or history > 0 or not fft
     tables, calls = fft_parts(size, 1 if conditioned else channels, isa) if fft else ({}, {})
-    calls |= _scaling_routines(channels, isa)
-    if op.envelope is not None:
-        tables["taps"] = fixed_point.fixed(op.envelope[: history // 2 + 1], fixed_point.ENVELOPE_BITS).astype(np.int32)
+    calls["span"] = _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels)
+    calls["bit_length"] = bit_length_routine(isa)
     if op.windowed:
         tables["window"] = fixed_point.window_table(np.hanning(size)).astype(np.int32)
     if op.spectrum and not fft:
-        tables["circle"] = fixed_point.dft_table(size).astype(np.int32)
+        tables["circle"] = fixed_dft.circle(size).astype(np.int32)
+        for index, step in enumerate(fixed_dft.passes(size)):
+            shape = {"step": step, "bits": fixed_dft.table_bits(size)}
+            calls[f"dft{index}"] = Routine("dft_pass", "front_end/dft_pass.c.j2", shape, calls=multiply)
     if op.spectrum:
         unroll = next(count for count in (8, 4, 2, 1) if op.width % count == 0)
         shift = fixed_point.ceil_log2(op.width)
@@ -41,23 +44,23 @@ def lower_bands(node: Node, op: ir.Bands, context: Context) -> Kernel:
         if op.first + op.width * op.count > op.end:
             calls["last_band"] = _tuned("band_magnitudes", isa, shift=shift, unroll=1)
     parameters = {"fft": fft, "conditioned": conditioned, "size": size, "channels": channels, "history": history}
+    parameters["passes"] = len(fixed_dft.passes(size))
+    taps = [] if op.envelope is None else fixed_point.fixed(op.envelope, TAP_BITS).tolist()
     scratch_words = history + size * conditioned + (size + 1) * op.spectrum
-    needs_product = op.windowed or op.centred or op.spectrum or history > 0
+    needs_product = op.windowed or op.centred or (op.spectrum and size % 2 == 0)
     return Kernel(
-        "front_end/bands.c.j2", parameters, tables, calls | (multiply if needs_product else {}), 4 * scratch_words
+        "front_end/bands.c.j2",
+        {**parameters, "taps": taps},
+        tables,
+        calls | (multiply if needs_product else {}),
+        4 * scratch_words,
     )
 
 
-def _scaling_routines(channels: int, isa: Isa) -> dict[str, Routine]:
-    span = _tuned("span", isa if channels < 128 else Isa.PORTABLE, channels=channels)
-    return {"span": span, "bit_length": bit_length_routine(isa)}
-
-
 def lower_moments(node: Node, op: ir.Moments, context: Context) -> Kernel:
-    size, channels = node.source.tensor.shape
-    calls = _scaling_routines(channels, context.isa) | {"high_product": high_product_routine(context.isa)}
+    calls = {"bit_length": bit_length_routine(context.isa), "high_product": high_product_routine(context.isa)}
     parameters = {"kept_bits": fixed_moments.KEPT_BITS, "square_drop": fixed_moments.SQUARE_DROP}
-    return Kernel("front_end/moments.c.j2", parameters, {}, calls, 4 * size)
+    return Kernel("front_end/moments.c.j2", parameters, {}, calls)
 
 
 def lower_shape_levels(node: Node, op: ir.ShapeLevels, context: Context) -> Kernel:

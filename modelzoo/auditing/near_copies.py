@@ -53,7 +53,7 @@ def _taper(count: int) -> Array:
 
 def same_signal(first: Array, second: Array) -> bool:
     """The phase transform weighs all frequencies alike: a machine's tones repeat, but its noise does not."""
-    size, channel = fft.next_fast_len(len(first) + len(second), real=True), np.ptp(first, axis=0).argmax()
+    size, channel = fft.next_fast_len(len(first) + len(second), real=True), np.argmax(list(map(np.ptp, first.T)))
     signals = (each[:, channel] - each[:, channel].mean() for each in (first, second))
     spectra = [fft.rfft((each * _taper(len(each)) / (np.ptp(each) or 1)).astype(np.float32), size) for each in signals]
     cross = spectra[0] * spectra[1].conj()

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from feature_extraction.spec import Preprocessing, Step
 from modelzoo.catalogue import feature_presets, known_name
-from modelzoo.config.schema import FEATURES, SECTIONS, Config
+from modelzoo.config.names import FEATURES, Sections
+from modelzoo.config.schema import SECTIONS, Config
 from modelzoo.config.ti_keys import NEUTRAL_VALUES, ignored_keys
 from modelzoo.data.locations import is_local
 from modelzoo.errors import UserError, suggestion
@@ -21,7 +22,6 @@ MAX_CONFIG_BYTES, MAX_CONFIG_VALUES = 1 << 18, 20_000
 PRESET, SWEEP = "feature_extraction_name", "sweep"
 Checked = TypeVar("Checked", bound=BaseModel)
 PATHS = (("dataset", "input_data_path"), ("common", "projects_path"), ("training", "model_file"))
-Sections = dict[str, dict[str, Any]]
 
 
 class StrictLoader(yaml.SafeLoader):

@@ -21,6 +21,7 @@ from pydantic import (
 from codegen.watch import COMMISSIONING_WINDOWS, MOST_VOTING_WINDOWS
 from feature_extraction.spec import UNKNOWN_RATE, FeatureSpec, Step
 from modelzoo.catalogue import known_name, model_definitions
+from modelzoo.config.names import FEATURES
 from modelzoo.data.patterns import compile_pattern
 from modelzoo.errors import UserError
 from targets.board import find_board, is_board_file
@@ -37,7 +38,6 @@ CLASSIFICATION_TASKS = (
 )
 DIAGNOSIS_TASK = "diagnosis"
 CUSTOM_MODEL = "Custom"
-FEATURES = "data_processing_feature_extraction"
 
 
 def _lower_case(value: Any) -> Any:
@@ -270,6 +270,11 @@ class Config(Section):
     @property
     def diagnoses(self) -> bool:
         return self.common.task_type == DIAGNOSIS_TASK
+
+    @property
+    def has_model(self) -> bool:
+        """Otherwise only the data is prepared."""
+        return self.training.enable or self.testing.enable or self.compilation.enable
 
     @property
     def trainings(self) -> list[Training]:

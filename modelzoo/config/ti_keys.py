@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from modelzoo.config.schema import FEATURES
+from modelzoo.config.names import FEATURES
 
 # Ignoring these leaves the features as TI computes them.
 IGNORED = {

@@ -1,7 +1,10 @@
 """The split that TI's three lists in `annotations/` give."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from modelzoo.cache import content_key, file_key
 from modelzoo.data.layout import Recording
 from modelzoo.data.text_table import read_lines
 from modelzoo.errors import UserError, some_of
@@ -10,11 +13,20 @@ from modelzoo.reporter import Reporter
 SPLITS = ("train", "val", "test")
 
 
-def listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Recording, str] | None:
-    """The lists lie beside `classes/` or beside the class folders."""
-    first = recordings[0]
+def _lists(first: Recording) -> tuple[Sequence[Path], Path, dict[str, Path]]:
+    """They lie beside `classes/` or beside the class folders."""
     folders = first.path.parents[: first.name.count("/") + 1]
-    root, lists = next(((each, found) for each in folders if (found := _annotation_lists(each))), (folders[0], {}))
+    return folders, *next(((each, found) for each in folders if (found := _annotation_lists(each))), (folders[0], {}))
+
+
+def labelling_key(recordings: list[Recording]) -> str:
+    """Of all that a dataset says about its recordings, but not of where it lies."""
+    lists = {split: file_key(path) for split, path in _lists(recordings[0])[2].items()}
+    return content_key([replace(each, path=Path(), rows=None) for each in recordings], lists)
+
+
+def listed_places(recordings: list[Recording], reporter: Reporter) -> dict[Recording, str] | None:
+    folders, root, lists = _lists(recordings[0])
     base = next((each for each in folders if each.parent == root and each.name.lower() == "classes"), root)
     if len(lists) < len(SPLITS):
         if lists:

@@ -45,7 +45,7 @@ def _spectrum(rows: Array, size: int) -> Array:
 
 def _faults(rows: Array) -> list[tuple[bool, bool, bool]]:
     found = []
-    for channel in rows.T:
+    for channel in np.ascontiguousarray(rows.T):
         low, high = channel.min(), channel.max()
         clipped = low < high and (_piles_up(channel, high) or _piles_up(channel, low))
         found.append((low == high, clipped, low < high and _wraps(channel, low, high)))

@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -32,17 +32,38 @@ class TextTable(Table):
     lines: list[str]
     dialect: Dialect
     decimal: str | None
+    parsed: dict[int, Array] = field(default_factory=dict)  # by the file's columns
 
     def values(self, chosen: list[int]) -> Array:
-        body, separator = self.lines[self.dialect.first_row :], self.dialect.separator
         wanted = [self.columns[index] for index in chosen]
-        regular = "".join(body).count(separator) == len(body) * (len(self.dialect.numeric) - 1)
-        if regular and self._decimal_mark(row[column] for row in self.dialect.sample for column in wanted) == ".":
-            with suppress(ValueError):
-                values = np.loadtxt(body, delimiter=separator, usecols=wanted, ndmin=2, comments=None)
-                if np.isfinite(values).all() and len(body) - len(values) <= LONGEST_GAP:
-                    return values
+        # The time column is wanted next, and costs little in the same pass.
+        for columns in dict.fromkeys((tuple({*wanted, *self._clock_columns(numeric=True)[:1]}), tuple({*wanted}))):
+            if not self.parsed.keys() >= {*wanted}:
+                self._parse_quickly(columns)
+        if self.parsed.keys() >= {*wanted}:
+            return np.stack([self.parsed[column] for column in wanted], axis=1, dtype=np.float64)
         return self._values_by_row(chosen)
+
+    def _parse_quickly(self, columns: tuple[int, ...]) -> None:
+        """Does nothing to a table that needs more care."""
+        body, separator = self.lines[self.dialect.first_row :], self.dialect.separator
+        cells = [row[column] for row in self.dialect.sample for column in columns]
+        if (
+            "".join(body).count(separator) != len(body) * (len(self.dialect.numeric) - 1)
+            or self._decimal_mark(cells) != "."
+        ):
+            return
+        for kind in (np.int64, np.float64)["." in "".join(cells) :]:  # whole numbers take half the time
+            with suppress(ValueError):
+                values = np.loadtxt(body, kind, delimiter=separator, usecols=columns, ndmin=2, comments=None)
+                if np.isfinite(values).all() and len(body) - len(values) <= LONGEST_GAP:
+                    self.parsed.update(zip(columns, values.T, strict=True))
+                return
+
+    def _clock_columns(self, numeric: bool) -> list[int]:
+        header = self.dialect.header
+        named = [at for at, name in enumerate(header) if CLOCK_NAME.search(name)] if header else [0]
+        return [at for at in named if self.dialect.numeric[at] == numeric]
 
     def _decimal_mark(self, cells: Iterable[str]) -> str | None:
         return self.decimal or decimal_mark(cells, commas_expected=self.dialect.separator == ";")
@@ -60,10 +81,9 @@ class TextTable(Table):
     def _times(self) -> tuple[Array | None, str]:
         """The time column and its name. Numbers are preferred to dates, which are often coarse."""
         header, numeric = self.dialect.header, self.dialect.numeric
-        candidates = [at for at, name in enumerate(header) if CLOCK_NAME.search(name)] if header else [0]
         if not header and (np.diff([to_number(row[0], ".") for row in self.dialect.sample]) < 0).sum() > 2:
             return None, ""  # plainly a signal, and not worth reading twice
-        for column in sorted(candidates, key=lambda at: not numeric[at]):
+        for column in (*self._clock_columns(numeric=True), *self._clock_columns(numeric=False)):
             alone = replace(self, names=header and [header[column]], columns=[column])
             with suppress(UserError):  # a damaged time column spoils no channel
                 times = alone.values([0])[:, 0] if numeric[column] else np.array(alone.texts(0))

@@ -7,6 +7,7 @@ from codegen.detector import Scoring
 from feature_extraction.spec import FeatureSpec
 from modelzoo.cache import file_key
 from modelzoo.catalogue import model_definitions
+from modelzoo.config.schema import Config
 from modelzoo.models.mixture import size_mixture
 from modelzoo.models.model import Model
 from modelzoo.models.neural import size_network
@@ -25,3 +26,10 @@ def size_model(
     if file:
         layers[0] |= {"file": str(file), "content": file_key(file)}  # so that an edit is trained anew
     return size_network(name, layers, scoring, spec, definition.get("factored", False))
+
+
+def sized_models(config: Config, classes: int) -> list[Model]:
+    return [
+        size_model(each.model_name, each.model_parameters, config.features, classes, each.model_file)
+        for each in config.trainings
+    ]

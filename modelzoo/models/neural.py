@@ -1,10 +1,13 @@
 """Autoencoders and classifiers. Each is a torch module, which the compiler's IR carries through quantization."""
 
+import json
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 from codegen.detector import Scoring
 from feature_extraction.spec import FeatureSpec
+from modelzoo.cache import cached_folder, code_key, content_key
 from modelzoo.config.schema import Training
 from modelzoo.models.model import Fitted, Lesson
 from modelzoo.models.onnx_writer import export_network
@@ -36,8 +39,15 @@ class NeuralModel:
 def size_network(
     name: str, layers: list[dict[str, Any]], scoring: Scoring, spec: FeatureSpec, factored: bool
 ) -> NeuralModel:
-    from modelzoo.training.networks import network_sizes
-
     model = NeuralModel(name, layers, scoring, spec.window_parts, spec.window_shape[0], factored)
-    parameters, macs = network_sizes(model)
+
+    def count(folder: Path) -> None:
+        from modelzoo.training.networks import network_sizes
+
+        (folder / "sizes.json").write_text(json.dumps(network_sizes(model)))
+
+    # Kept, because a run that trains nothing would otherwise spend half of its time on importing torch.
+    parameters, macs = json.loads(
+        (cached_folder("sizes", content_key(model, code_key()), count) / "sizes.json").read_text()
+    )
     return replace(model, parameters=parameters, macs=macs)

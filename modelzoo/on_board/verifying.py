@@ -10,15 +10,14 @@ import numpy as np
 
 from codegen.execution import diagnosed, stream
 from codegen.front_end import to_samples
-from codegen.golden import FLOAT_TOLERANCE, golden_vectors
+from codegen.golden import FLOAT_TOLERANCE
 from codegen.ir import Array
 from modelzoo.api import Run
 from modelzoo.errors import UserError
 from modelzoo.firmware import CYCLE_PARTS, cycle_figures
-from modelzoo.hosting import hosted
 from modelzoo.on_board.connection import Connection, connect
 from modelzoo.reporter import Reporter
-from modelzoo.run_detector import golden_signals
+from modelzoo.run_detector import run_vectors
 from modelzoo.run_folder import amended_results
 from targets.protocol import Kind, frame_rows
 
@@ -34,11 +33,10 @@ class Window:
 def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, reporter: Reporter) -> dict[str, Any]:
     with connect(run, port, target, False, reporter) as board:
         recordings = _test_recordings(run, board, reporter) if test_split else []
-        name, signals = board.board.name, golden_signals(run.folder, run.results)
+        name, vectors = board.board.name, run_vectors(run.folder, run.results, board.detector)
         stored, failures = run.results["targets"][name]["vectors_on_board"], []
-        with reporter.progress("Golden vectors", len(signals)) as advance:
-            named = dict(zip((each["name"] for each in run.results["golden_vectors"]), signals, strict=True))
-            for place, vector in enumerate(golden_vectors(board.detector, named, hosted)):
+        with reporter.progress("Golden vectors", len(vectors)) as advance:
+            for place, vector in enumerate(vectors):
                 if place in stored:
                     matches = list(board.link.ask(Kind.GOLDEN, [stored.index(place)])) == [1]
                 else:
@@ -46,7 +44,7 @@ def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, r
                 failures += [] if matches else [f'the golden vector "{vector.name}"']
                 advance(advance=1)
         record: dict[str, Any] = {"time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", "golden_match": not failures}
-        record |= _timing(board, signals[0]) | {"test_windows": None, "test_windows_matching": None}
+        record |= _timing(board, vectors[0].samples) | {"test_windows": None, "test_windows_matching": None}
         if test_split:
             windows, differing = _stream_test_split(board, recordings, reporter)
             record |= {"test_windows": windows, "test_windows_matching": windows - len(differing)}
@@ -56,7 +54,7 @@ def verify_on_board(run: Run, port: str, target: str | None, test_split: bool, r
     return {
         name: {
             "match": not failures,
-            "inputs": len(signals) + (record["test_windows"] or 0),
+            "inputs": len(vectors) + (record["test_windows"] or 0),
             "first_difference": next(iter(failures), None),
             "verified_on": "board",
             "board": record,

@@ -27,11 +27,6 @@ def listing(kind: str) -> str:
 
 
 def _models() -> Iterable[Sequence[object]]:
-    from feature_extraction.spec import FeatureSpec
-    from modelzoo.config.schema import CUSTOM_MODEL
-    from modelzoo.models.families import size_model
-
-    spec = FeatureSpec(**REFERENCE_FEATURES)
     yield (
         "Model",
         "Parameters",
@@ -41,12 +36,9 @@ def _models() -> Iterable[Sequence[object]]:
         ),
     )
     for name, definition in model_definitions().items():
-        if name == CUSTOM_MODEL:
-            yield name, "", "", definition["description"]
-            continue
-        model = size_model(name, {}, spec, classes=4)
         sizes = "".join(f" ({key}: {value})" for key, value in definition.get("parameters", {}).items())
-        yield name, f"{model.parameters:,}", f"{model.macs:,}", definition["description"] + sizes
+        counts = [f"{count:,}" for count in definition.get("reference_size", ())] or ["", ""]
+        yield name, *counts, definition["description"] + sizes
 
 
 def _presets() -> Iterable[Sequence[object]]:

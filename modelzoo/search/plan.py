@@ -9,17 +9,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from feature_extraction.spec import UNKNOWN_RATE
 from modelzoo.catalogue import feature_presets, known_name, model_definitions, sweep_spaces
-from modelzoo.config.loading import PRESET, SWEEP, Sections, check_config, validated
-from modelzoo.config.schema import (
-    ANOMALY_TASK,
-    CLASSIFICATION_TASKS,
-    FEATURES,
-    SECTIONS,
-    Config,
-    Dataset,
-    Section,
-    Seed,
-)
+from modelzoo.config.loading import PRESET, SWEEP, check_config, validated
+from modelzoo.config.names import FEATURES, Sections
+from modelzoo.config.schema import ANOMALY_TASK, CLASSIFICATION_TASKS, SECTIONS, Config, Dataset, Section, Seed
 from modelzoo.data.survey import survey
 from modelzoo.errors import UserError, suggestion
 from modelzoo.firmware import check_target

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
-from modelzoo.config.loading import Sections
-from modelzoo.config.schema import FEATURES
+from modelzoo.config.names import FEATURES, Sections
 from modelzoo.errors import UserError
 
 SEARCHED = {"features": FEATURES, FEATURES: FEATURES, "training": "training"}

@@ -1,15 +1,13 @@
 """A sweep from its config to its winner's run folder."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from modelzoo.api import Run, Sweep, load_run
 from modelzoo.cache import content_key, file_key
-from modelzoo.config.loading import Sections
+from modelzoo.config.names import Sections
+from modelzoo.data.annotations import labelling_key
 from modelzoo.data.layout import find_recordings
 from modelzoo.data.locations import is_simulated
 from modelzoo.data.source import dataset_path
@@ -17,7 +15,7 @@ from modelzoo.errors import UserError
 from modelzoo.pipeline import run_pipeline
 from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
-from modelzoo.run_folder import LOCK, dataset_name, refuse_inside_dataset
+from modelzoo.run_folder import LOCK, dataset_name, locked, refuse_inside_dataset
 from modelzoo.search.plan import Plan, make_plan
 from modelzoo.search.scheduling import run_trials
 from modelzoo.search.strategies import choose
@@ -67,8 +65,7 @@ def _identity(plan: Plan, reporter: Reporter) -> str:
     recordings = find_recordings(
         dataset_path(config.dataset, reporter), config.dataset, Reporter(True), config.classifies
     )
-    files = {each: file_key(each) for each in {recording.path for recording in recordings}}
-    data = [(each.name, each.label, each.group, each.held_out, files[each.path]) for each in recordings]
+    data = labelling_key(recordings), list(map(file_key, dict.fromkeys(each.path for each in recordings)))
     places = ("input_data_path", "projects_path")
     base = {
         name: sorted((key, repr(value)) for key, value in each.items() if key not in places)
@@ -86,19 +83,13 @@ def _identity(plan: Plan, reporter: Reporter) -> str:
     return content_key(data, sorted(base.items()), plan.space, settings, own_files)
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> AbstractContextManager[object]:
     if folder.is_file() or (
         folder.is_dir() and not (folder / FILE).exists() and {each.name for each in folder.iterdir()} - {LOCK}
     ):
         raise UserError(f"{folder} holds something other than a sweep. Choose another folder with --output.")
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"another sweep is running in {folder}.") from None
-    with lock:
-        yield
+    return locked(folder, "sweep")
 
 
 def _run_winner(plan: Plan, winner: Trial, folder: Path, reporter: Reporter) -> Run:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from modelzoo.config.loading import PRESET
-from modelzoo.config.schema import FEATURES
+from modelzoo.config.names import FEATURES
 from modelzoo.report.plots import Plotter
 from modelzoo.search.plan import Plan
 from modelzoo.search.space import applied

@@ -21,9 +21,10 @@ from modelzoo.config.schema import Config
 from modelzoo.errors import UserError
 from modelzoo.evaluation.scores import device_results
 from modelzoo.firmware import check_target, decision_cycles, detector_figures, measure_detector
-from modelzoo.fitting import fit_models, sized_models
+from modelzoo.fitting import fit_models
 from modelzoo.hosting import hosted
 from modelzoo.inputs import Inputs
+from modelzoo.models.families import sized_models
 from modelzoo.models.model import Model
 from modelzoo.reporter import Reporter
 from modelzoo.search.study import State

@@ -14,10 +14,11 @@ from modelzoo.errors import UserError
 from modelzoo.evaluation.confidence import calibration_error, fit_rules
 from modelzoo.evaluation.deployed import Calibration, calibrate
 from modelzoo.evaluation.scores import device_results
-from modelzoo.fitting import fit_models, sized_models
+from modelzoo.fitting import fit_models
 from modelzoo.golden_signals import verdict_signals
 from modelzoo.hosting import hosted
 from modelzoo.inputs import fit_inputs
+from modelzoo.models.families import sized_models
 from modelzoo.preparation import Prepared
 from modelzoo.reporter import Reporter
 from modelzoo.tasks.anomaly import judge_detector

@@ -4,12 +4,14 @@ import io
 import math
 import runpy
 import warnings
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 from torch.utils.flop_counter import FlopCounterMode
 
 from codegen.detector import Scoring
@@ -125,11 +127,20 @@ def network_sizes(model: NeuralModel) -> tuple[int, int]:
     return parameters, counter.get_total_flops() // 2
 
 
+def _fused(network: nn.Module) -> nn.Module:
+    """The compiler folds a normalisation into a convolution, but cannot see through a transposed one's phases."""
+    layers = list(network.children())
+    for at, (first, second) in enumerate(pairwise(layers[:])):
+        if isinstance(first, nn.ConvTranspose2d) and isinstance(second, nn.BatchNorm2d):
+            layers[at : at + 2] = fuse_conv_bn_eval(first, second, transpose=True), nn.Identity()
+    return nn.Sequential(*layers).eval()
+
+
 def to_graph(network: nn.Module, model: NeuralModel) -> Graph:
-    stored = io.BytesIO()
+    stored, fused = io.BytesIO(), _fused(network.cpu().eval())
     try:
         with warnings.catch_warnings(action="ignore"):  # the newer exporter takes seconds, and another package
-            torch.onnx.export(network.cpu().eval(), (_one_window(model),), stored, dynamo=False, opset_version=17)  # type: ignore[arg-type]
+            torch.onnx.export(fused, (_one_window(model),), stored, dynamo=False, opset_version=17)  # type: ignore[arg-type]
     except RuntimeError as error:
         raise UserError(f"torch cannot export the model: {str(error).splitlines()[0][:200]}") from error
     return simplify(import_onnx(onnx.load_from_string(stored.getvalue())))

@@ -7,6 +7,7 @@ import pytest
 
 from codegen import build, ir
 from codegen.execution import PROBE_ENTRIES, probe_source, stream
+from codegen.fixed_dft import dft
 from codegen.front_end import fixed_features
 from codegen.interpreter import interpret
 from codegen.library import detector_library
@@ -27,8 +28,9 @@ CHAINS = {
     "logarithm of samples": preset("Generic_8Input_ABS_8Feature_1Frame", log_threshold=1000),
     "shortest FFT": FeatureSpec(feat_ext_transform=["FFT_FE", "ABS"], frame_size=8, variables=2),
     "long FFT": preset("Generic_1024Input_FFTBIN_64Feature_8Frame", frame_size=4096, num_frame_concat=1),
-    "direct DFT": FeatureSpec(feat_ext_transform=[*SPECTRUM, "DC_REMOVE"], frame_size=140),
-    "odd DFT": FeatureSpec(feat_ext_transform=["RAW_FE", *SPECTRUM], frame_size=25),
+    "mixed FFT": FeatureSpec(feat_ext_transform=[*SPECTRUM, "DC_REMOVE"], frame_size=140),
+    "odd FFT": FeatureSpec(feat_ext_transform=["RAW_FE", *SPECTRUM], frame_size=25),
+    "FFT of a prime": FeatureSpec(feat_ext_transform=SPECTRUM, frame_size=67),
     "MFCC": preset("MFCC", num_frame_concat=7, frame_skip=3),
     "MFCC of odd sizes": preset(
         "MFCC",
@@ -127,8 +129,17 @@ def test_the_front_end_is_within_a_tenth_of_a_decibel(name, offset, swing):
         assert np.abs(got - wanted)[audible].max(initial=0) < 0.1 * per_decibel
 
 
-@pytest.mark.parametrize("chain", ["raw", "shortest FFT", "direct DFT", "odd DFT", "decimated with gaps"])
+@pytest.mark.parametrize("chain", ["raw", "shortest FFT", "mixed FFT", "odd FFT", "decimated with gaps"])
 def test_linear_features_match_their_definition(chain):
     spec = CHAINS[chain]
     got, wanted = fixed_and_float(spec, vibration(np.random.default_rng(0), spec.frame_size, spec.channels), 1e6)
     np.testing.assert_allclose(got, wanted, rtol=2e-3, atol=0.02)
+
+
+@pytest.mark.parametrize("size", [1, 2, 6, 45, 134, 200, 1000, 1155, 2039, 3072])
+def test_the_mixed_fft_is_numpys_and_stays_in_range(size):
+    loud = np.random.default_rng(size).choice([-(2**27), 2**27 - 1], (2, size))
+    loud[0] = 2**27 - 1
+    slots, lines = dft(loud), np.fft.rfft(loud) / 2 ** (size - 1).bit_length()
+    expected = np.hstack([lines.real, -lines.imag[:, (size - 1) // 2 : 0 : -1]])
+    assert np.abs(slots - expected).max() < 2**27 * 1e-5

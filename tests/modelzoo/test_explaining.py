@@ -8,7 +8,7 @@ from PIL import Image
 
 import modelzoo
 from feature_extraction.spec import FeatureSpec
-from modelzoo.config.schema import FEATURES
+from modelzoo.config.names import FEATURES
 from modelzoo.decisions import Decision, Verdict
 from modelzoo.deployed_run import DeployedRun
 from modelzoo.explaining.explainer import Explainer

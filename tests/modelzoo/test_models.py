@@ -11,11 +11,13 @@ from codegen.importers.onnx import import_onnx
 from codegen.interpreter import interpret
 from codegen.passes import optimise
 from feature_extraction.spec import FeatureSpec
+from modelzoo.catalogue import model_definitions
 from modelzoo.evaluation.scores import onnx_outputs
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry, network_of
 from modelzoo.models.onnx_writer import export_network
 from modelzoo.models.tflite import checked_tflite
+from modelzoo.report.listing import REFERENCE_FEATURES
 from modelzoo.training.graph_network import GraphNetwork
 from modelzoo.training.networks import build_network, to_graph
 from modelzoo.training.stages import calibrated
@@ -75,3 +77,10 @@ def test_every_form_of_a_model_gives_the_same_outputs(name, parts, quantized):
     layers = [node for node in graph.nodes if isinstance(node.op, ir.Conv | ir.Resize)]
     assert {node.tensor.dtype for node in layers} == {ir.INT8 if quantized else ir.FLOAT32}
     assert checked_tflite(model, x.numpy())[1] < (0.02 if quantized else 1e-5)
+
+
+def test_the_listed_sizes_are_those_of_the_networks():
+    for name, definition in model_definitions().items():
+        if "reference_size" in definition:
+            model = size_model(name, {}, FeatureSpec(**REFERENCE_FEATURES), classes=4)
+            assert definition["reference_size"] == [model.parameters, model.macs], name
