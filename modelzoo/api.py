@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 RESULTS_FORMAT = 1
 FIELD_FOLDER = Path("data", "field")
 DATABASE = Path("data", "predictions.sqlite")
+NO_ROOM = re.compile("No space|NoSpace|not enough space|quota|File too large|requested and")  # the last is NumPy's
 PathLike = str | os.PathLike[str]
 
 
@@ -355,4 +357,10 @@ def _as_user_errors() -> Iterator[None]:
     try:
         yield
     except (CompileError, TargetError, OSError) as error:
-        raise UserError(str(error)) from error
+        raise UserError(f"{error}{_space_advice() if NO_ROOM.search(str(error)) else ''}") from error
+
+
+def _space_advice() -> str:
+    from modelzoo.cache import cache_root
+
+    return f"\nThere is no room on the disk. Make some, and run this again. You may delete the cache: {cache_root()}"

@@ -7,15 +7,14 @@ from typing import Any, TypeVar
 
 import yaml
 
-import configs
-import examples
 from modelzoo.errors import UserError, suggestion
 
+ROOT = Path(__file__).parents[1]  # not by import, where a user's own examples.py would come first
 Entry = TypeVar("Entry")
 
 
 def _read(name: str) -> Any:
-    return yaml.safe_load((Path(configs.__file__).parent / name).read_bytes())
+    return yaml.safe_load((ROOT / "configs" / name).read_bytes())
 
 
 @cache
@@ -34,7 +33,7 @@ def sweep_spaces() -> dict[str, dict[str, Any]]:
 
 
 def example_folders() -> dict[str, Path]:
-    return {readme.parent.name: readme.parent for readme in sorted(Path(examples.__file__).parent.glob("*/README.md"))}
+    return {readme.parent.name: readme.parent for readme in sorted((ROOT / "examples").glob("*/README.md"))}
 
 
 def example_files(name: str) -> list[Path]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from enum import StrEnum
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -347,6 +348,8 @@ def _overrides(settings: list[str] | None) -> dict[str, Any]:
 def main() -> None:
     # The libraries make a million lasting objects, and walking them again and again takes seconds.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, TextIOWrapper):  # a file's name may not fit the encoding of a pipe on Windows
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="modelzoo")
     except UserError as error:

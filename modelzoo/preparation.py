@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from modelzoo.config.schema import Config
 from modelzoo.data.layout import class_names
+from modelzoo.data.near_copies import NearCopy, find_near_copies, without_near_copies
 from modelzoo.data.profiles import Profiles, profile_recordings
 from modelzoo.data.samples import Samples, load_dataset
 from modelzoo.data.sections import Sections, find_sections
@@ -21,6 +22,7 @@ class Prepared:
     classes: tuple[str, ...]  # none for an anomaly detector
     profiles: Profiles
     sections: Sections
+    near_copies: list[NearCopy]
     splits: dict[str, list[Segment]]
     windows: dict[str, Windows]  # of the segments that are long enough
 
@@ -42,13 +44,17 @@ def prepare_samples(
     splits = {
         name: each * (name in wanted) for name, each in split_samples(samples, sections, config, reporter).items()
     }
+    copies = find_near_copies(splits, samples, profiles)
+    splits = without_near_copies(splits, copies, reporter)
     windows = extract_windows(splits, samples, config.features, reporter)
     reporter.say(f"Channels: {', '.join(samples.channels)}.")
     if samples.unused:
         reporter.warn(
             f"these columns are not used: {some_of(samples.unused, 8)}. List the channels in `variables` to choose."
         )
-    return Prepared(samples, class_names(samples.of) if config.classifies else (), profiles, sections, splits, windows)
+    return Prepared(
+        samples, class_names(samples.of) if config.classifies else (), profiles, sections, copies, splits, windows
+    )
 
 
 def dealt_units(samples: Samples, sections: Sections, config: Config) -> Units:

@@ -21,6 +21,7 @@ from modelzoo.report.summary import SIMULATED
 from modelzoo.reporter import Reporter
 
 STATUS, LOCK, SIMULATED_MARK = "status.json", ".lock", "SIMULATED_DATA.txt"
+PARTIAL = ".partial"
 INCOMPLETE = {"format": RESULTS_FORMAT, "state": "incomplete"}
 OUR_FOLDERS = ("dataset", "training", "compilation", "firmware")
 
@@ -30,7 +31,7 @@ def dataset_name(config: Config) -> str:
 
 
 def write_json(path: Path, value: Any) -> None:
-    partial = path.with_suffix(".partial")
+    partial = path.with_suffix(PARTIAL)
     partial.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n")
     partial.replace(path)
 
@@ -55,7 +56,8 @@ def open_run_folder(config: Config, output: Path | None, reporter: Reporter) -> 
             reporter.say(f"Starting again in {folder}, where a run did not finish.")
             for name in OUR_FOLDERS:
                 shutil.rmtree(folder / name, ignore_errors=True)
-            (folder / SIMULATED_MARK).unlink(missing_ok=True)
+            for name in ("results.json", "report.html", SIMULATED_MARK):
+                (folder / name).unlink(missing_ok=True)
         write_json(folder / STATUS, INCOMPLETE)
         settings = config.model_dump(mode="json", by_alias=True)
         settings["dataset"]["input_data_path"] = without_secrets(config.dataset.input_data_path)
@@ -112,7 +114,7 @@ def refuse_inside_dataset(folder: Path, config: Config) -> None:
 
 def _refuse_if_taken(folder: Path) -> bool:
     """Returns whether an unfinished run of ours is there."""
-    if not any(path.name != LOCK for path in folder.iterdir()):
+    if {path.name for path in folder.iterdir()} <= {LOCK, Path(STATUS).with_suffix(PARTIAL).name}:
         return False
     try:
         if json.loads((folder / STATUS).read_bytes()) == INCOMPLETE:

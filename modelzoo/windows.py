@@ -87,10 +87,12 @@ def _windows(segments: list[Segment], samples: Samples, spec: FeatureSpec) -> Wi
     counts = [1 + (len(each) - spec.rows_for(1)) // spec.rows_per_step for each in rows]
 
     def fill(folder: Path) -> None:
-        stored = np.lib.format.open_memmap(folder / "features.npy", "w+", np.float32, (sum(counts), *spec.window_shape))
-        for each, end, count in zip(rows, np.cumsum(counts), counts, strict=True):
-            stored[end - count : end] = extract(spec, each)
-        stored.flush()
+        # Not through a map, which ends the process where the disk is full.
+        with (folder / "features.npy").open("wb") as stored:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (sum(counts), *spec.window_shape)}
+            np.lib.format.write_array_header_1_0(stored, header)
+            for each in rows:
+                stored.write(np.ascontiguousarray(extract(spec, each), "<f4").data)
 
     index = {recording: place for place, recording in enumerate(samples.of)}
     places = [(index[segment.recording], segment.start, segment.stop) for segment in segments]

@@ -1,5 +1,7 @@
 import gc
+import os
 import shutil
+from collections import Counter
 
 import pytest
 import yaml
@@ -13,6 +15,25 @@ from tests.machines import SHARED
 from tests.recordings import write_whines
 
 gc.set_threshold(100_000)  # as the command does
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # each core has a worker already
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Run the slow tests too, and every case of the sampled ones.")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_kept(item):
+        if not item.get_closest_marker("sampled"):
+            return not item.get_closest_marker("slow")
+        seen[item.function] += 1
+        return seen[item.function] % 5 == 1  # 5 shares no factor with the number of cores
+
+    seen = Counter()
+    if not config.getoption("--all"):
+        kept = set(filter(is_kept, items))
+        config.hook.pytest_deselected(items=[each for each in items if each not in kept])
+        items[:] = [each for each in items if each in kept]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,21 +1,19 @@
 """Detectors with random weights, and signals for them."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import yaml
 
-import configs
 from codegen import build, ir
 from codegen.detector import Scoring, build_detector
 from codegen.front_end import Standardisation
 from codegen.watch import Watch
 from feature_extraction.frames import extract
 from feature_extraction.spec import FeatureSpec
+from modelzoo.catalogue import feature_presets
 from tests.graphs import random_conv
 
-PRESETS = yaml.safe_load((Path(configs.__file__).parent / "feature_presets.yaml").read_text())["presets"]
+PRESETS = feature_presets()
 FAN = "Input256_FFTBIN_16Feature_8Frame_3InputChannel_removeDC_2D1"
 
 

@@ -12,12 +12,12 @@ from modelzoo.auditing.findings import (
     confounds,
     duplicates,
     gaps,
+    near_copies,
     sensor_faults,
     shared_folders,
     shared_sections,
 )
 from modelzoo.auditing.leakage import split_scores
-from modelzoo.auditing.near_copies import near_copies
 from modelzoo.config.schema import Config
 from modelzoo.data.split import SPLITS
 from modelzoo.errors import UserError

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from modelzoo.data.clock import SECONDS
 from modelzoo.data.layout import Recording
+from modelzoo.data.near_copies import SURE_LIKENESS
 from modelzoo.data.profiles import FAULTS
 from modelzoo.data.split import SPLITS
 from modelzoo.errors import some_of
@@ -34,6 +35,16 @@ def duplicates(data: Prepared) -> Iterator[Finding]:
             yield Finding(
                 "duplicates", f"{len(names):,} recordings have an identical twin, and {problem}: {pairs}.", names
             )
+
+
+def near_copies(data: Prepared) -> Iterator[Finding]:
+    for sure, problem in (
+        (True, "repeat training ones, and are left out"),
+        (False, "resemble training ones. If they overlap, give them one group"),
+    ):
+        if found := [each for each in data.near_copies if (each.likeness > SURE_LIKENESS) == sure]:
+            names = dict.fromkeys(one.name for each in found for one in (each.held_out, each.original))
+            yield Finding("near duplicates", f"held-out recordings {problem}: {some_of(found, 2)}.", list(names))
 
 
 def balance(data: Prepared) -> Iterator[Finding]:

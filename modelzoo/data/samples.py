@@ -58,7 +58,7 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, settings: Datas
     key = content_key(contents, spec.variables, spec.sampling_rate, reading, code_key())
     folder = cached_folder("samples", key, lambda to: _store(recordings, spec, settings, to, reporter))
     facts = json.loads((folder / "facts.json").read_text())
-    lengths, digests, clocks, resampled, marks = zip(*facts["recordings"], strict=True)
+    sizes, kinds, digests, clocks, resampled, marks = zip(*facts["recordings"], strict=True)
     tables = [
         each.name for each, changed in zip(recordings, resampled, strict=True) if changed and not is_audio(each.file)
     ]
@@ -66,17 +66,24 @@ def load_samples(recordings: list[Recording], spec: FeatureSpec, settings: Datas
         reporter.warn(
             f"these recordings have another rate, and are resampled to {spec.sampling_rate:,g} Hz: {some_of(tables)}."
         )
-    rows = np.asarray(np.memmap(folder / "samples", np.float64, "r")).reshape(-1, spec.channels)
+    parts = np.split(np.asarray(np.memmap(folder / "samples", np.uint8, "r")), np.cumsum(sizes)[:-1])
+    rows = [each.view(kind).reshape(-1, spec.channels) for each, kind in zip(parts, kinds, strict=True)]
     return Samples(
         key,
         facts["channels"],
         Channels.from_json(facts["columns"] | {"file": recordings[0].file}),
         facts["unused"],
-        dict(zip(recordings, np.split(rows, np.cumsum(lengths)[:-1]), strict=True)),
+        dict(zip(recordings, rows, strict=True)),
         dict(zip(recordings, digests, strict=True)),
         {each: clock and Clock(**clock) for each, clock in zip(recordings, clocks, strict=True)},
         dict(zip(recordings, np.split(np.load(folder / FILE), np.cumsum(marks)[:-1]), strict=True)),
     )
+
+
+def _narrowest(values: Array) -> Array:
+    """Most recordings are a converter's counts, which half of the space holds exactly."""
+    narrow = np.ascontiguousarray(values, np.float32)
+    return narrow if np.array_equal(narrow, values) and np.abs(narrow).max() <= 2**24 else np.ascontiguousarray(values)
 
 
 def _digest(array: Array) -> str:
@@ -102,10 +109,18 @@ def _store(recordings: list[Recording], spec: FeatureSpec, settings: Dataset, fo
                 values, clock = columns.at_rate(raw, table, rows, spec, settings)
                 if clock and not columns.clock:
                     columns = replace(columns, clock=clock, clock_file=file)
-                out.write(np.ascontiguousarray(values).data)
+                stored = _narrowest(values)
+                out.write(stored.data)
                 marks.append(fingerprints_of(raw, clock))
                 facts["recordings"].append(
-                    [len(values), _digest(values), clock and asdict(clock), values is not raw, len(marks[-1])]
+                    [
+                        stored.nbytes,
+                        stored.dtype.str,
+                        _digest(values),
+                        clock and asdict(clock),
+                        values is not raw,
+                        len(marks[-1]),
+                    ]
                 )
                 advance(advance=1)
     assert columns

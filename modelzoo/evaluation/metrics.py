@@ -44,7 +44,7 @@ def threshold_table(scores: Array, anomalous: Array, threshold: Threshold) -> li
 
 
 def write_table(rows: list[dict[str, float]], path: Path) -> None:
-    with path.open("w", newline="") as stream:
+    with path.open("w", newline="", encoding="utf-8") as stream:
         writer = csv.DictWriter(stream, rows[0])
         writer.writeheader()
         writer.writerows(rows)

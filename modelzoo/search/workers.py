@@ -1,5 +1,6 @@
 """Where trials run: in processes on this computer, or on a Dask cluster."""
 
+import gc
 import importlib
 import os
 import tempfile
@@ -81,7 +82,9 @@ class Processes:
 
 
 def _load_training() -> None:
-    importlib.import_module("modelzoo.training.stages")
+    gc.set_threshold(100_000)  # as the command does
+    for name in ("modelzoo.training.stages", "torch._dynamo"):  # the first optimizer would import the second
+        importlib.import_module(name)
 
 
 def _new_pool() -> Any:

@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +78,8 @@ def fit(
 
     def save() -> None:
         partial = stage.checkpoint.with_suffix(".partial")
-        with partial.open("wb") as stream:
-            torch.save(state | {"last": network.state_dict(), "optimizer": optimizer.state_dict()}, stream)
+        torch.save(state | {"last": network.state_dict(), "optimizer": optimizer.state_dict()}, content := BytesIO())
+        partial.write_bytes(content.getvalue())  # torch would hide a full disk behind an error of its own
         partial.replace(stage.checkpoint)
 
     saved = started = time.monotonic()

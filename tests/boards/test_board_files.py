@@ -48,6 +48,7 @@ def test_the_devices_of_ti_get_their_cores(target, devices):
     assert {find_board(name).name for name in devices.split()} == {target}
 
 
+@pytest.mark.slow
 def test_a_users_board_stays_with_its_run(small_config, tmp_path):
     run = modelzoo.run(with_board(small_config, tmp_path), tmp_path / "run", quiet=True)
     (tmp_path / "My-Board.yaml").unlink()

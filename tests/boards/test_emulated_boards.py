@@ -40,6 +40,7 @@ def recording(small_dataset, name):
 
 
 @pytest.mark.parametrize("name", ARM_BOARDS)
+@pytest.mark.sampled
 def test_the_self_test_fits_and_passes(every_board, name, tmp_path):
     board = start(every_board, name, tmp_path)
     board.step()
@@ -71,6 +72,7 @@ def test_counted_cycles_replace_the_modelled_ones(own_run, name, tmp_path):
     assert modelzoo.bench(own_run.folder, [name])[name]["latency_seconds"] == target["latency_seconds"]
 
 
+@pytest.mark.slow
 def test_the_test_split_survives_noise_corruption_and_unplugging(own_run, tmp_path):
     rng, steps = np.random.default_rng(0), itertools.count()
 

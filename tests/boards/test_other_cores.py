@@ -138,6 +138,7 @@ def on_xtensa(files, folder):
 @pytest.mark.parametrize(
     ("name", "target"), [*((name, "esp8266") for name in CASES), ("AD_1k", "esp32"), ("FAN", "esp32")]
 )
+@pytest.mark.sampled
 def test_xtensa_passes_with_no_narrow_load_from_flash(name, target, tmp_path):
     check(name, on_xtensa(sources(name, target, tmp_path), tmp_path), tmp_path)
     symbols = run_tool(["xtensa-lx106-elf-nm", tmp_path / "firmware.elf"])
@@ -155,6 +156,7 @@ def test_a_narrow_load_from_flash_would_be_caught(tmp_path):
 
 @needs("gcc", "avr-gcc", "simavr")
 @pytest.mark.parametrize("name", SMALL)
+@pytest.mark.sampled
 def test_the_c28x_code_passes_with_a_16_bit_int(name, tmp_path):
     command = ("avr-gcc", "-mmcu=atmega1284p", "-std=c99", "-O2", "-Wall", "-Werror")
     run_tool([*command, *sources(name, "f28p55", tmp_path), HERE / "avr.c", "-o", tmp_path / "firmware.elf"])
@@ -165,6 +167,7 @@ def test_the_c28x_code_passes_with_a_16_bit_int(name, tmp_path):
 
 @needs("gcc")
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.sampled
 def test_the_c28x_code_passes_with_wide_bytes_and_even_rows(name, tmp_path):
     files = sources(name, "f28p55", tmp_path)
     wide = "#include <stddef.h>\n#include <stdint.h>\n#define int_least8_t int16_t\n#define uint_least8_t uint16_t\n"

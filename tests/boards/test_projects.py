@@ -75,6 +75,7 @@ def test_platformio_parses_every_project(every_board):
 
 
 @needs(ARM_GCC, "qemu-system-arm")
+@pytest.mark.slow
 def test_platformio_builds_and_runs_the_bare_projects(own_run, capsys):
     for core in ("cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33"):
         modelzoo.flash(own_run.folder, core)
@@ -136,6 +137,7 @@ def test_without_cl2000_there_is_a_message_and_no_archive(own_run):
     ],
     ids=range(4),
 )
+@pytest.mark.sampled
 def test_the_interface_of_ti_gives_our_scores(small_config, settings, ti_tools, tmp_path):
     run = modelzoo.run(small_config, tmp_path / "run", settings | {"common.target_device": "F28003"}, quiet=True)
     artifacts, (vectors,) = run.folder / "compilation" / "artifacts", run.folder.glob("training/*/golden_vectors")

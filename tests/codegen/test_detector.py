@@ -89,6 +89,7 @@ def check_chain(spec, core, folder, integer=True, dense=False, **options):
 
 @pytest.mark.parametrize("core", ["host", *TUNED_CORES])
 @pytest.mark.parametrize("chain", CHAINS)
+@pytest.mark.sampled
 def test_the_c_equals_the_interpreter(chain, core, tmp_path):
     check_chain(CHAINS[chain], core, tmp_path)
 
@@ -101,6 +102,7 @@ def test_float_and_dense_networks(core, integer, dense, tmp_path):
 
 @pytest.mark.parametrize("core", [*TUNED_CORES, "cortex-m7", "cortex-m33"])
 @pytest.mark.parametrize(("toolchain", "optimisation"), [("zig", "-O2"), ("auto", "-O0"), ("auto", "-Os")])
+@pytest.mark.sampled
 def test_other_compilers_and_settings(core, toolchain, optimisation, tmp_path):
     check_chain(CHAINS["fan"], core, tmp_path, toolchain=toolchain, optimisation=optimisation)
 

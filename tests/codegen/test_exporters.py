@@ -39,6 +39,7 @@ def relative_errors(got, expected):
 
 @every_model
 @pytest.mark.parametrize("dynamo", [False, True])
+@pytest.mark.sampled
 def test_float_exports_equal_torch(kind, dynamo, tmp_path):
     module, samples = export(kind, tmp_path / "model.onnx", dynamo), draw(MODELS[kind], 3)
     got = run_network(load_model(tmp_path / "model.onnx"), "cortex-m4", samples, tmp_path)
@@ -55,6 +56,7 @@ def test_float_exports_equal_torch(kind, dynamo, tmp_path):
         ("QOperator", "QInt8", "QInt8", False),
     ],
 )
+@pytest.mark.sampled
 def test_quantized_models_follow_onnxruntime(kind, form, activations, weights, per_channel, tmp_path):
     export(kind, tmp_path / "float.onnx", dynamo=False)
     samples = draw(MODELS[kind], 30)
@@ -103,6 +105,7 @@ def test_calibration_leaves_only_the_ends_float_and_loses_little(kind, tmp_path)
 
 @pytest.mark.skipif(not find_spec("tensorflow"), reason="needs the tensorflow extra")
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])
+@pytest.mark.slow
 def test_keras_files_keep_their_inputs_and_outputs_in_order(suffix, tmp_path):
     import keras
     from keras import layers

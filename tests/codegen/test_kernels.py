@@ -28,6 +28,7 @@ def random_source(rng, shape, integer):
 
 @every_scheme
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sampled
 def test_convolutions(core, seed, tmp_path):
     rng = np.random.default_rng(seed)
     shape = (
@@ -44,6 +45,7 @@ def test_convolutions(core, seed, tmp_path):
 
 @every_scheme
 @pytest.mark.parametrize(("inputs", "filters"), [(1, 1), (5, 3), (120, 16), (641, 37), (4100, 9)])
+@pytest.mark.sampled
 def test_dense_layers(core, inputs, filters, tmp_path):
     rng = np.random.default_rng(inputs)
     source = int8_input(rng, (1, 1, 1, inputs))
@@ -83,6 +85,7 @@ def test_ties_and_extreme_scales(core, scale, tmp_path):
         (7, 2, True, 3, False),
     ],
 )
+@pytest.mark.sampled
 def test_convolutions_of_an_upsampled_input(core, length, factor, linear, taps, integer, tmp_path):
     rng = np.random.default_rng(length)
     source = random_source(rng, (1, length, 1, int(rng.choice([6, 16]))), integer)

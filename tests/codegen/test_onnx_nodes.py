@@ -22,6 +22,7 @@ BATCHES = 6
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
+@pytest.mark.sampled
 def test_node_cases(batch, tmp_path):
     files, accepted = {}, {}
     for name, (model, inputs, outputs) in list(node_cases().items())[batch::BATCHES]:

@@ -46,6 +46,7 @@ def check_against_micro(seed, integer, kinds):
 
 @pytest.mark.parametrize("kind", [*dict.fromkeys(KINDS), None])
 @pytest.mark.parametrize("integer", [True, False])
+@pytest.mark.sampled
 def test_the_interpreter_equals_tflite_micro_before_and_after_the_passes(kind, integer):
     for seed in range((15 if kind else 100) if integer else 5):
         check_against_micro(seed, integer, kind and [kind])
@@ -53,6 +54,7 @@ def test_the_interpreter_equals_tflite_micro_before_and_after_the_passes(kind, i
 
 @pytest.mark.parametrize("core", ["host", *TUNED_CORES])
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.sampled
 def test_random_graphs_equal_the_interpreter(core, seed, tmp_path):
     graph = import_tflite(RandomModel(seed, integer=seed % 6).build())
     samples = random_inputs(np.random.default_rng(seed), graph)

@@ -1,6 +1,7 @@
 """The audit finds what was planted and nothing else, and the figures beside a score are right."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -64,7 +65,7 @@ def test_copies_are_found_and_identical_ones_never_parted(clean):
     assert found["duplicates"]["recordings"] == ["worn/m0_0.csv", "worn/m4_same.csv"]
     assert found["near duplicates"]["recordings"] == ["worn/m4_louder.csv", "worn/m0_0.csv"]
     run = modelzoo.run(config, clean.parent / "run", quiet=True)
-    assert "m4_same" not in (run.folder / "dataset" / "split.json").read_text()
+    assert not re.search("m4_same|m4_louder", (run.folder / "dataset" / "split.json").read_text())
     assert "worn/m4_same.csv (a copy of worn/m0_0.csv)" in run.results["warnings"][0]
     assert "held-out recordings repeat training ones" in run.report.read_text()
 

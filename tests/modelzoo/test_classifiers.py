@@ -62,6 +62,7 @@ def test_radial_bases_are_gaussians_of_the_distance():
 @pytest.mark.parametrize(
     "changes", [{"num_frame_concat": 3}, {"num_frame_concat": 1, "feature_size_per_frame": 11, "stacking": "1D"}]
 )
+@pytest.mark.sampled
 def test_torch_onnxruntime_litert_and_the_interpreter_agree(name, changes):
     torch.manual_seed(0)
     spec = preset(FAN, **changes)
@@ -111,6 +112,7 @@ def config(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("name", "quantization"), [("FAN", 1), ("KAN", 1), ("MLP", 0)])
+@pytest.mark.sampled
 def test_sounds_become_a_verified_classifier(config, name, quantization, tmp_path):
     settings = {"training.model_name": name, "training.quantization": quantization}
     run = modelzoo.run(

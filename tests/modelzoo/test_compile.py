@@ -62,6 +62,7 @@ def test_a_users_own_file_is_not_overwritten(model, tmp_path):
 @pytest.mark.parametrize("core", TUNED_CORES)
 @pytest.mark.parametrize("toolchain", [pytest.param("gcc", marks=needs_arm_gcc), "zig"])
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-O3", "-Os"])
+@pytest.mark.sampled
 def test_no_compiler_warns(model, core, toolchain, level, tmp_path):
     floats = chain(
         tmp_path / "float.tflite", "depthwise", "conv_and_pool", "activation", "dense", "softmax", integer=False
@@ -204,6 +205,7 @@ def test_verify_names_the_first_layer_that_differs(model, target, tmp_path):
     assert (done.returncode, "DIFFERS, first at net_network_2_conv" in done.stdout) == (1, True)
 
 
+@pytest.mark.slow
 def test_bench_and_verify_take_a_run(small_config, tmp_path):
     run = modelzoo.run(small_config, tmp_path, {"common.target_device": ["pico", "f28p55"]}, quiet=True)
     costs, reported = modelzoo.bench(run.folder)["pico"], run.results["targets"]["pico"]

@@ -94,6 +94,7 @@ def test_fieldeval_counts_faults_that_were_never_taught(diagnosis, tmp_path):
     assert (scored["roc_auc"], scored["f1"]) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_sweep_counts_both_networks(diagnosis, whines, tmp_path):
     settings = QUICK | {"sweep.space": {"training.model_name": ["MLP"]}, "testing.enable": False}
     (trial,) = modelzoo.sweep(whines, tmp_path, settings, workers=1, quiet=True).trials

@@ -35,6 +35,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.sampled
 def test_a_planted_tone_is_found(case, whines, tmp_path):
     classifier, detector, features = CASES[case]
     settings = {"training.model_name": classifier, "diagnosis.detector": detector, "diagnosis.confidence": 0.7}

@@ -49,6 +49,7 @@ def test_the_spectrogram_autoencoder_has_the_published_size():
 @pytest.mark.parametrize("name", [*TI_SIZES, "AD_2D_51k"])
 @pytest.mark.parametrize("parts", [(3, 4, 16), (1, 7, 10), (2, 1, 9)])
 @pytest.mark.parametrize("quantized", [False, True])
+@pytest.mark.sampled
 def test_every_form_of_a_model_gives_the_same_outputs(name, parts, quantized):
     torch.manual_seed(0)
     sized, window = size_model(name, {}, raw(*parts)), raw(*parts).window_shape

@@ -149,12 +149,14 @@ def test_the_report_stands_alone_and_keeps_text_as_text(finished):
     ],
     ids=["float", "ptq", "dense", "raw"],
 )
+@pytest.mark.sampled
 def test_other_settings_deploy_what_was_trained(run, settings):
     results = run(common__target_device="cortex-m4", compilation__toolchain="zig", **settings).results
     assert results["targets"]["cortex-m4"]["golden_match"]
     assert results["metrics"]["deployed"]["roc_auc"] == pytest.approx(results["metrics"]["float"]["roc_auc"], abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_firmware_and_test_data_chooses_nothing(run, own_dataset, tmp_path, monkeypatch):
     def library(name, **overrides):
         monkeypatch.setenv("MODELZOO_CACHE", str(tmp_path / f"cache-{name}"))
@@ -167,6 +169,7 @@ def test_the_same_seed_gives_the_same_firmware_and_test_data_chooses_nothing(run
     assert library("again") == first != library("other", training__seed=1)
 
 
+@pytest.mark.slow
 def test_switches(run):
     assert (
         run("data", training__enable=False, testing__enable=False, compilation__enable=False).results["threshold"]
@@ -235,6 +238,7 @@ def test_damaged_recordings_are_named_and_the_dataset_is_untouched(run, own_data
     assert contents(own_dataset) == before
 
 
+@pytest.mark.slow
 def test_channels_of_any_units_and_a_glitch_cost_nothing(run, own_dataset):
     clean = run("clean", dataset__split_order="name").results["metrics"]["deployed"]
     for path in own_dataset.rglob("*.csv"):
@@ -269,6 +273,7 @@ def test_nothing_is_overwritten(finished, small_config, small_dataset):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_model(run, small_config, tmp_path):
     cache = tmp_path / "cache"
     command = [*COMMAND, "run", small_config, "--output", tmp_path / "resumed", "--set", "training.training_epochs=120"]
@@ -287,6 +292,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(run, small_config, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_the_simulated_example_says_so_everywhere(tmp_path):
     subprocess.run([*COMMAND, "init", "fan", "--example", "fan_blade"], cwd=tmp_path, check=True)
     settings = ["--set", "training.training_epochs=2", "--set", "common.run_name={model_name}/first"]
@@ -313,6 +319,7 @@ def test_the_real_ceiling_fan(tmp_path):
 
 
 @pytest.mark.parametrize(("model", "quantization"), [("GMM", 1), ("Mahalanobis", 0)])
+@pytest.mark.sampled
 def test_a_gaussian_detector_reaches_verified_firmware(run, model, quantization):
     results = run(
         training__model_name=model,

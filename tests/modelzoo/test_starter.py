@@ -29,6 +29,7 @@ def run_starter(data, folder):
         ("{label}_{n}.txt", 5),
     ],
 )
+@pytest.mark.sampled
 def test_layouts(layout, count, tmp_path):
     rng, data = np.random.default_rng(0), tmp_path / 'my: "fäns" #1'
     for label, hertz in (("good", 50), ("worn", 120)):

@@ -110,6 +110,7 @@ def test_the_winners_config_reproduces_it(local, tmp_path, monkeypatch):
     assert again.results["run_hash"] == local.best.results["run_hash"]
 
 
+@pytest.mark.slow
 def test_test_data_changes_no_trial(config, local, tmp_path):
     rng, tested = np.random.default_rng(9), {each["name"] for each in local.best.results["recordings"]}
     for path in (config.parent / "data").glob("*/*"):
@@ -121,6 +122,7 @@ def test_test_data_changes_no_trial(config, local, tmp_path):
     assert outcomes(spoilt) == outcomes(local) and spoilt.best.results["metrics"] != local.best.results["metrics"]
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_and_a_killed_worker_repeat_nothing(config, local, tmp_path):
     folder = tmp_path / "sweep"
     options = [
@@ -145,6 +147,7 @@ def test_a_killed_sweep_and_a_killed_worker_repeat_nothing(config, local, tmp_pa
         modelzoo.sweep(config, folder, SETTINGS | {"training.seed": 1}, quiet=True)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_grid(config, local, tmp_path):
     pytest.importorskip("distributed", reason="needs the sweep extra")
     with ExitStack() as stack:
@@ -183,6 +186,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_grid(config, local, t
     assert outcomes(remote) == outcomes(local) and any("was lost" in each for each in remote.events)
 
 
+@pytest.mark.slow
 def test_optuna_keeps_its_budget_and_prunes(config, tmp_path):
     pytest.importorskip("optuna", reason="needs the sweep extra")
     space = {"features.feature_size_per_frame": [1, 2, 16], "training.model_parameters.units": [2, 4, 6, 8, 10]}
@@ -193,6 +197,7 @@ def test_optuna_keeps_its_budget_and_prunes(config, tmp_path):
     assert sweep.best.results["validation"]["deployed"]["balanced_accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_data_and_a_board_are_enough(small_dataset, tmp_path):
     pytest.importorskip("optuna", reason="needs the sweep extra")
     (path := tmp_path / "config.yaml").write_text(
@@ -230,6 +235,7 @@ def test_what_cannot_work_is_refused_before_any_trial(config, keys, message, tmp
     assert not (tmp_path / "sweep").exists()
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_keep_up_is_dropped(config, tmp_path):
     (board := tmp_path / "slow.yaml").write_text("{title: Slow, core: cortex-m4, clock_hz: 10000}")
     keys = {"common.target_device": str(board), "sweep.space": {"training.seed": 1}}

@@ -70,6 +70,7 @@ def test_health_is_judged_among_the_true_machines_classes():
         machines_of(("pump",))
 
 
+@pytest.mark.slow
 def test_the_machine_sound_example_runs_on_stand_in_sounds(tmp_path):
     rng, time = np.random.default_rng(0), np.arange(12000) / 16000
     for machine, hertz in (("fan", 400), ("pump", 3000)):

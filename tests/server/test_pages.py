@@ -168,6 +168,7 @@ def test_the_live_view_hears_the_browsers_microphone(client, tmp_path):
 
 
 @needs_arm_gcc
+@pytest.mark.slow
 def test_the_live_view_shows_a_board(small_config, small_dataset, tmp_path):
     boards = pytest.importorskip("tests.boards.test_emulated_boards")
     settings = {"common.task_type": "diagnosis", "common.target_device": "pico", "training.model_name": "MLP"}

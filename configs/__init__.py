@@ -1,1 +1,0 @@
-"""Feature presets and model definitions, as YAML."""

@@ -1,1 +1,0 @@
-"""One folder per use case."""
