@@ -73,7 +73,8 @@ def dct_matrix(filters: int, count: int) -> Array:
 
 
 def _band_features(spec: FeatureSpec, frames: Array) -> Array:
-    values = frames.astype(np.float64)
+    frames = np.asarray(frames, np.float64)
+    values = frames.copy("K")
     if spec.has(Step.ENVELOPE):
         values = envelope(spec, values)
     if spec.has(Step.WINDOWING):

@@ -33,7 +33,7 @@ def keep_all(windows: dict[str, Windows]) -> Screening:
 def screen(windows: dict[str, Windows], spec: FeatureSpec, channels: list[str], reporter: Reporter) -> Screening:
     training = windows["train"].samples
     step = 1 + sum(map(len, training)) // MOST_ROWS
-    rows = np.concatenate([each[::step] for each in training])
+    rows = np.concatenate([each[::step] for each in training], dtype=np.float64)
     centre = np.median(rows, axis=0)
     reach = SPIKE_FACTOR * np.quantile(np.abs(rows - centre), USUAL_SHARE, axis=0)
     reach[reach == 0] = np.inf

@@ -81,7 +81,7 @@ def built(folder, source):
 
 
 def test_the_compilers_commands_and_c(model_folder):
-    assert "match" in [invoke(words) for words in commands("docs/compiler.md")][-1]
+    assert "gives the expected results" in [invoke(words) for words in commands("docs/compiler.md")][-1]
     modelzoo.compile_model("kws.tflite", "host", "host")
     (snippet,) = blocks("docs/compiler.md", "c")
     body = snippet.replace("model_run(", "int run(void) { model_run(") + "return output[0] != output[1]; }\n"

@@ -36,7 +36,7 @@ def profile_recordings(samples: Samples) -> Profiles:
 
 def _spectrum(rows: Array, size: int) -> Array:
     starts = np.linspace(0, max(len(rows) - size, 0), min(MOST_FRAMES, 1 + 2 * len(rows) // size), dtype=int)
-    frames = rows[(starts[:, None] + np.arange(size)) % len(rows)]
+    frames = rows[(starts[:, None] + np.arange(size)) % len(rows)].astype(np.float64)
     lines = np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * np.hanning(size)[:, None], axis=1)[:, 1:]
     edges = np.unique(np.geomspace(1, lines.shape[1], BANDS, endpoint=False).astype(int)) - 1
     power = np.add.reduceat((lines.real**2 + lines.imag**2).mean(axis=0), edges).T

@@ -32,7 +32,7 @@ class Samples:
     channels: list[str]
     columns: Channels
     unused: list[str]  # the other columns of numbers, where `variables` is only a count
-    of: dict[Recording, Array]  # (rows, channels)
+    of: dict[Recording, Array]  # (rows, channels); float32 where that holds them exactly
     digests: dict[Recording, str]  # of those numbers, whatever the file's form
     clocks: dict[Recording, Clock | None]  # before resampling
     fingerprints: dict[Recording, Array]

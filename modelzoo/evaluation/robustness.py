@@ -38,7 +38,7 @@ def robustness_curves(host: Machine, detector: Detector, test: Windows, labels: 
     members = [np.flatnonzero(labels == kind) for kind in kinds]
     chosen = np.concatenate([each[np.linspace(0, len(each) - 1, min(count, len(each)), dtype=int)] for each in members])
     # Side by side as (rows, windows * channels), so that one call disturbs them all.
-    signals = np.hstack([test.signal(window, spec, int(MARGIN * needed) + 2) for window in chosen])
+    signals = np.hstack([test.signal(window, spec, int(MARGIN * needed) + 2) for window in chosen], dtype=np.float64)
 
     def score(disturbed: Array) -> float:
         samples = to_samples(disturbed[:needed], np.tile(detector.sample_scale, len(chosen)))

@@ -51,3 +51,9 @@ def test_fixed_point_is_within_a_tenth_of_a_decibel(name, offset, swing, size):
     checked = wanted > wanted[:, :16].max(axis=1, keepdims=True) - 60
     checked[:, 16:] = True
     assert np.abs(got - wanted)[checked].max() < 0.1
+
+
+@pytest.mark.parametrize("name", ["Vibration", "Envelope"])
+def test_samples_that_are_stored_narrow_give_the_same_features(name):
+    spec, rows = preset(name, variables=2), bearing(np.random.default_rng(0), 2048, 63000, 500)
+    np.testing.assert_array_equal(extract(spec, rows.astype(np.float32)), extract(spec, rows))
