@@ -16,12 +16,12 @@ from codegen.golden import golden_vectors
 from codegen.watch import Watch
 from feature_extraction.frames import extract
 from feature_extraction.spec import FeatureSpec
-from modelzoo.api import Run
 from modelzoo.catalogue import feature_presets, model_definitions
 from modelzoo.models.families import size_model
 from modelzoo.models.graph import Entry
 from modelzoo.models.mixture import Mixture, fit_gaussians
 from modelzoo.models.onnx_writer import export_network
+from modelzoo.records import Run
 from modelzoo.run_detector import assemble_detector
 from modelzoo.standardisation import fit_standardisation, over_window
 from modelzoo.subjects import RunSubject

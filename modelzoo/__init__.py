@@ -6,10 +6,6 @@ print(run.results["metrics"]["deployed"]["roc_auc"], run.report)
 """
 
 from modelzoo.api import (
-    Prediction,
-    Reading,
-    Run,
-    Sweep,
     audit,
     bench,
     build,
@@ -20,7 +16,6 @@ from modelzoo.api import (
     field_eval,
     flash,
     init,
-    load_run,
     monitor,
     predict,
     record,
@@ -31,6 +26,7 @@ from modelzoo.api import (
     verify_board,
 )
 from modelzoo.errors import UserError
+from modelzoo.records import Prediction, Reading, Run, Sweep, load_run
 
 __all__ = [
     "Prediction",

@@ -13,7 +13,6 @@ from codegen.golden import golden_vectors
 from codegen.ir import CompileError
 from codegen.render import write_files
 from codegen.ti_interface import ti_golden_files
-from modelzoo.api import RESULTS_FORMAT
 from modelzoo.auditing.checks import audit_data, split_picture
 from modelzoo.config.schema import Config
 from modelzoo.data import fingerprints
@@ -28,6 +27,7 @@ from modelzoo.models.families import sized_models
 from modelzoo.models.model import Model
 from modelzoo.models.tflite import checked_tflite
 from modelzoo.preparation import Prepared, prepare_samples
+from modelzoo.records import RESULTS_FORMAT
 from modelzoo.report.page import SPLIT_PICTURE
 from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter

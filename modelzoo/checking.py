@@ -1,15 +1,16 @@
 """`modelzoo bench` and `modelzoo verify`, without a board."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from modelzoo.api import load_run
 from modelzoo.compiling import check_name, load_graph
 from modelzoo.errors import UserError
+from modelzoo.records import load_run
 from modelzoo.run_boards import run_board
 from modelzoo.subjects import ModelSubject, RunSubject
+from modelzoo.threads import side_by_side
 from targets.board import Board, boards, find_board
 from targets.cores import Core, ToolchainName
 from targets.machine import Builder
@@ -35,26 +36,24 @@ def _open(
     return ModelSubject(graph, name, samples, sources), chosen
 
 
-def _builders(cores: Sequence[Core], toolchain: ToolchainName) -> Iterator[tuple[Builder, Path]]:
-    for core in cores:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            yield Builder(core, toolchain), Path(scratch)
-
-
 def bench(path: Path, targets: Sequence[str], calibration: Path | None, toolchain: ToolchainName) -> dict[str, Any]:
     """Without `targets`, a run is compared on every board, and only its own targets get their layers counted."""
     subject, detailed = _open(path, targets, calibration)
     compared = {board.name: board for board in detailed}
     if isinstance(subject, RunSubject) and not targets:
         compared = {name: board for name, board in boards().items() if board.clock_hz} | compared
-    results = {}
-    for builder, scratch in _builders(list(dict.fromkeys(board.core for board in compared.values())), toolchain):
-        alike = [board for board in compared.values() if board.core == builder.core]
+
+    def count(core: Core, scratch: Path) -> dict[str, Any]:
+        builder, alike = Builder(core, toolchain), [board for board in compared.values() if board.core == core]
         figures = subject.bench(alike, any(board in detailed for board in alike), builder, scratch)
-        for board, each in zip(alike, figures, strict=True):
-            method = {"compiler": builder.title, "timing_model": board.core.timing or None}
-            power = {"milliwatts": board.milliwatts, "power_source": board.milliwatts and board.power_source}
-            results[board.name] = {"clock_hz": board.clock_hz} | method | power | each
+        method = {"compiler": builder.title, "timing_model": core.timing or None}
+        return {
+            board.name: {"clock_hz": board.clock_hz, **method, "milliwatts": board.milliwatts}
+            | {"power_source": board.milliwatts and board.power_source, **each}
+            for board, each in zip(alike, figures, strict=True)
+        }
+
+    results = ChainMap(*side_by_side(count, dict.fromkeys(board.core for board in compared.values())))
     return {name: results[name] for name in compared}
 
 
@@ -67,13 +66,10 @@ def verify(
     sources: Path | None,
 ) -> dict[str, Any]:
     subject, chosen = _open(path, targets, calibration, name, sources)
-    results = {}
-    for board, (builder, scratch) in zip(chosen, _builders([each.core for each in chosen], toolchain), strict=True):
-        inputs, difference = subject.verify(board, builder, scratch)
-        results[board.name] = {
-            "match": difference is None,
-            "inputs": inputs,
-            "first_difference": difference,
-            "verified_on": builder.place,
-        }
-    return results
+
+    def check(board: Board, scratch: Path) -> tuple[str, dict[str, Any]]:
+        inputs, difference = subject.verify(board, builder := Builder(board.core, toolchain), scratch)
+        found = {"match": difference is None, "inputs": inputs, "first_difference": difference}
+        return board.name, found | {"verified_on": builder.place}
+
+    return dict(side_by_side(check, chosen))

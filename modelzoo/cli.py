@@ -15,6 +15,7 @@ import typer
 
 from modelzoo import api
 from modelzoo.errors import UserError
+from modelzoo.records import Run, load_run
 from targets.cores import ToolchainName
 
 app = typer.Typer(
@@ -103,7 +104,7 @@ def _resumable(work: str) -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def _check_firmware(finished: api.Run) -> None:
+def _check_firmware(finished: Run) -> None:
     if any(not target["golden_match"] for target in finished.results["targets"].values()):
         raise UserError("the golden vectors do not match. Do not use this firmware, and please report the fault.")
     if problems := [target["problem"] for target in finished.results["targets"].values() if target["problem"]]:
@@ -203,7 +204,7 @@ def predict(
     from modelzoo.report.predictions import prediction_summary
 
     output = output or Path("data", "predictions", f"{datetime.now():%Y%m%d-%H%M%S-%f}")
-    typer.echo(prediction_summary(api.load_run(run), api.predict(run, paths, output, explain), output))
+    typer.echo(prediction_summary(load_run(run), api.predict(run, paths, output, explain), output))
 
 
 @app.command()
@@ -325,7 +326,7 @@ def monitor(
     if capture:
         typer.echo("\n".join(f"Wrote {path}" for path in api.capture(run, port, capture, target, seconds)))
         return
-    finished = api.load_run(run)
+    finished = load_run(run)
     with suppress(KeyboardInterrupt):
         for reading in api.monitor(run, port, target, seconds, commission):
             typer.echo(reading_line(reading, finished))

@@ -5,12 +5,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from modelzoo.api import RESULTS_FORMAT, load_run
 from modelzoo.config.schema import Config
 from modelzoo.data.split import fewest_units
 from modelzoo.errors import UserError
 from modelzoo.pipeline import run_pipeline
 from modelzoo.preparation import dealt_units, prepare
+from modelzoo.records import RESULTS_FORMAT, load_run
 from modelzoo.report.summary import CLASS_METRICS, METRICS
 from modelzoo.reporter import Reporter
 from modelzoo.run_folder import dataset_name, write_json

@@ -11,8 +11,8 @@ from codegen import diagnosis
 from codegen.detector import Detector
 from codegen.ir import Array
 from codegen.watch import Status
-from modelzoo.api import Reading
 from modelzoo.data.layout import ANOMALY, NORMAL
+from modelzoo.records import Reading
 
 
 class Verdict(StrEnum):

@@ -10,7 +10,6 @@ from codegen.execution import stream
 from codegen.front_end import to_samples
 from codegen.ir import Array
 from feature_extraction.spec import Step
-from modelzoo.api import Run
 from modelzoo.config.schema import Dataset
 from modelzoo.data.audio import FULL_SCALE
 from modelzoo.data.clock import SECONDS, TOLERANCE
@@ -19,6 +18,7 @@ from modelzoo.data.formats import is_audio
 from modelzoo.data.table import MOST_SAMPLES
 from modelzoo.errors import UserError
 from modelzoo.hosting import hosted
+from modelzoo.records import Run
 from modelzoo.run_detector import run_detector
 from targets.host import Host
 

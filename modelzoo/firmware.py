@@ -1,5 +1,6 @@
 """Writes each target's project, runs its golden vectors, and counts what it costs."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -123,9 +124,12 @@ def cycle_figures(board: Board, hertz: int | None, spec: FeatureSpec, cycles: di
     return {"cycles": cycles | {"per_second": per_second}, **times}
 
 
-def write_artifacts(detector: Detector, scaling: Standardisation, for_c28x: bool, folder: Path, scratch: Path) -> None:
+def write_artifacts(detector: Detector, scaling: Standardisation, for_c28x: bool, folder: Path) -> None:
     """The portable library with TI's interface, and mod.a where it is wanted and can be built."""
     interface = ti_library(detector, scaling)
     write_files(detector_library(detector, Isa.PORTABLE) | interface, folder)
     if for_c28x:
-        build_archive(write_files(detector_library(detector, Isa.C28X) | interface, scratch), folder / "mod.a")
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            build_archive(
+                write_files(detector_library(detector, Isa.C28X) | interface, Path(scratch)), folder / "mod.a"
+            )

@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from os import cpu_count
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +16,7 @@ from modelzoo.report.page import write_report
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import run_detector, run_scaling, run_vectors
 from modelzoo.run_folder import dataset_name, open_run_folder, write_json
+from modelzoo.threads import side_by_side
 from targets.board import Board, find_board
 from targets.cores import Isa
 
@@ -69,23 +67,16 @@ def _assessed(config: Config, samples: Samples, models: str, folder: Path, repor
 def _build(
     config: Config, boards: list[Board], results: dict[str, Any], folder: Path, reporter: Reporter
 ) -> dict[str, Any]:
-    """Compilers run outside Python, so boards are built side by side."""
-    detector = run_detector(folder, results)
-    vectors, targets = run_vectors(folder, results, detector), {}
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        reporter.progress("Verifying firmware", len(boards)) as advance,
-        ThreadPoolExecutor(cpu_count()) as pool,
-    ):
+    detector, targets = run_detector(folder, results), {}
+    vectors, for_c28x = run_vectors(folder, results, detector), any(board.core.isa is Isa.C28X for board in boards)
 
-        def build(board: Board) -> tuple[dict[str, Any], list[str]]:
-            places, own = (folder / "firmware" / board.name, Path(scratch, "boards", board.name)), Reporter(quiet=True)
-            return build_firmware(board, detector, vectors, *places, config.compilation.toolchain, own), own.warnings
+    def build(board: Board, scratch: Path) -> tuple[dict[str, Any], list[str]]:
+        place, own = folder / "firmware" / board.name, Reporter(quiet=True)  # so that warnings keep the boards' order
+        return build_firmware(board, detector, vectors, place, scratch, config.compilation.toolchain, own), own.warnings
 
-        built = pool.map(build, boards)
-        for_c28x = any(board.core.isa is Isa.C28X for board in boards)
-        write_artifacts(detector, run_scaling(results), for_c28x, folder / "compilation" / "artifacts", Path(scratch))
-        for board, (figures, warnings) in zip(boards, built, strict=True):
+    with reporter.progress("Verifying firmware", len(boards)) as advance:
+        write_artifacts(detector, run_scaling(results), for_c28x, folder / "compilation" / "artifacts")
+        for board, (figures, warnings) in zip(boards, side_by_side(build, boards), strict=True):
             targets[board.name] = figures
             for warning in warnings:
                 reporter.warn(warning)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from codegen.watch import Status
-from modelzoo.api import Prediction, Run
 from modelzoo.data.formats import KINDS, is_recording
 from modelzoo.data.layout import natural_order, visible_files
 from modelzoo.data.manifests import is_manifest
 from modelzoo.decisions import NO_CLASS, Verdict, decide
 from modelzoo.deployed_run import DeployedRun
 from modelzoo.errors import UserError
+from modelzoo.records import Prediction, Run
 from modelzoo.report.predictions import headline
 from modelzoo.spreadsheets import as_text
 

@@ -12,10 +12,10 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from modelzoo.api import RESULTS_FORMAT, load_run
 from modelzoo.config.schema import Config
 from modelzoo.data.locations import is_local, is_simulated, short_name, without_secrets
 from modelzoo.errors import UserError
+from modelzoo.records import RESULTS_FORMAT, load_run
 from modelzoo.report.page import write_report
 from modelzoo.report.summary import SIMULATED
 from modelzoo.reporter import Reporter

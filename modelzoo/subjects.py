@@ -16,9 +16,9 @@ from codegen.ir import Array, Graph
 from codegen.library import PREFIX, detector_library, detector_programs
 from codegen.network import FUNCTION, compile_network
 from codegen.render import write_files
-from modelzoo.api import Run
 from modelzoo.errors import UserError
 from modelzoo.fit import Footprint, estimated_footprint, fit_figures, time_figures
+from modelzoo.records import Run
 from targets.board import Board
 from targets.machine import Builder
 

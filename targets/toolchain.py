@@ -68,7 +68,7 @@ def cross_compiler(core: Core, name: ToolchainName = "auto", optimisation: str =
         )
     triple = "thumb-freestanding-eabi" + ("hf" if core.gcc_fpu else "")
     cpu = f"-mcpu={core.name.replace('-', '_')}{core.zig_features}"
-    release = ("-fno-sanitize=undefined", "-fomit-frame-pointer", "-fno-unwind-tables")
+    release = ("-fno-unroll-loops", "-fno-sanitize=undefined", "-fomit-frame-pointer", "-fno-unwind-tables")
     return CrossCompiler(
         f"zig cc {version('ziglang')} (Clang) {optimisation}", (*ZIG_CC, "-target", triple, cpu, optimisation, *release)
     )

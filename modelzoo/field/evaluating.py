@@ -10,7 +10,6 @@ from sklearn.metrics import average_precision_score, f1_score, precision_recall_
 
 from codegen.detector import Detector
 from codegen.ir import Array
-from modelzoo.api import RESULTS_FORMAT, Run
 from modelzoo.config.schema import Dataset
 from modelzoo.data.fingerprints import FILE, is_known
 from modelzoo.data.layout import ANOMALY, dataset_files, find_entries
@@ -18,6 +17,7 @@ from modelzoo.data.manifests import Entry
 from modelzoo.decisions import FAULTY, Decision, decide, label_names, probabilities
 from modelzoo.deployed_run import DeployedRun, run_dataset
 from modelzoo.errors import UserError, some_of
+from modelzoo.records import RESULTS_FORMAT, Run
 from modelzoo.reporter import Reporter
 
 ENOUGH_CLIPS, UNEVEN, ENOUGH_TAKES = 300, 2, 3

@@ -15,12 +15,12 @@ from filelock import FileLock
 
 from codegen.ir import Array
 from feature_extraction.spec import UNKNOWN_RATE
-from modelzoo.api import Run
 from modelzoo.data.audio import FULL_SCALE
 from modelzoo.data.manifests import LABEL_COLUMNS, LABELS_CSV, PATH_COLUMNS, manifest_header
 from modelzoo.data.text_table import read_lines
 from modelzoo.errors import UserError
 from modelzoo.field.microphone import PATIENCE_SECONDS
+from modelzoo.records import Run
 from modelzoo.reporter import Reporter
 
 HEADER = ["path", "label", "group"]

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from modelzoo.api import Run
 from modelzoo.errors import UserError
+from modelzoo.records import Run
 from modelzoo.reporter import Reporter
 from modelzoo.run_boards import run_board
 from targets.cores import TargetError

@@ -10,9 +10,9 @@ import numpy as np
 from codegen.detector import Detector
 from codegen.execution import report_type
 from codegen.ir import Array
-from modelzoo.api import Run
 from modelzoo.errors import UserError
 from modelzoo.hosting import hosted
+from modelzoo.records import Run
 from modelzoo.reporter import Reporter
 from modelzoo.run_boards import run_board
 from modelzoo.run_detector import run_detector

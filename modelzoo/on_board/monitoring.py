@@ -13,10 +13,10 @@ import numpy as np
 
 from codegen.ir import Array
 from codegen.watch import Status
-from modelzoo.api import Reading, Run
 from modelzoo.decisions import Verdict, reading
 from modelzoo.errors import UserError
 from modelzoo.on_board.connection import Connection, connect
+from modelzoo.records import Reading, Run
 from modelzoo.reporter import Reporter
 from modelzoo.spreadsheets import as_text
 from targets.protocol import Frame, Kind

@@ -12,10 +12,10 @@ from codegen.execution import diagnosed, stream
 from codegen.front_end import to_samples
 from codegen.golden import FLOAT_TOLERANCE
 from codegen.ir import Array
-from modelzoo.api import Run
 from modelzoo.errors import UserError
 from modelzoo.firmware import CYCLE_PARTS, cycle_figures
 from modelzoo.on_board.connection import Connection, connect
+from modelzoo.records import Run
 from modelzoo.reporter import Reporter
 from modelzoo.run_detector import run_vectors
 from modelzoo.run_folder import amended_results

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Protocol
 
-from modelzoo.api import Prediction, Reading, Run
+from modelzoo.records import Prediction, Reading, Run
 from modelzoo.report.listing import aligned_rows
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from modelzoo.api import Run, Sweep
+from modelzoo.records import Run, Sweep
 from modelzoo.report.diagnosis import diagnosis_sentences, diagnosis_verdict, left_out_rows, verdict_rows
 from modelzoo.report.evidence import TITLES, audit_sentences, figure, interval_sentence
 from modelzoo.report.listing import aligned_rows

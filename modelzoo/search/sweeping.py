@@ -4,7 +4,6 @@ from collections import Counter
 from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 
-from modelzoo.api import Run, Sweep, load_run
 from modelzoo.cache import content_key, file_key
 from modelzoo.config.names import Sections
 from modelzoo.data.annotations import labelling_key
@@ -13,6 +12,7 @@ from modelzoo.data.locations import is_simulated
 from modelzoo.data.source import dataset_path
 from modelzoo.errors import UserError
 from modelzoo.pipeline import run_pipeline
+from modelzoo.records import Run, Sweep, load_run
 from modelzoo.report.plots import Plotter
 from modelzoo.reporter import Reporter
 from modelzoo.run_folder import LOCK, dataset_name, locked, refuse_inside_dataset

@@ -17,6 +17,7 @@ from modelzoo.data.audio import FULL_SCALE
 from modelzoo.data.rates import QUALITY
 from modelzoo.decisions import reading
 from modelzoo.errors import UserError
+from modelzoo.records import Reading
 from modelzoo.server.registry import Model
 from modelzoo.server.service import Served, Service
 
@@ -38,7 +39,7 @@ class Listener:
         wanted = deployed.detector.spec.sampling_rate
         self._resampler = None if rate == wanted else soxr.ResampleStream(rate, wanted, 1, "float64", QUALITY)
 
-    def hear(self, message: bytes | None) -> list[api.Reading]:
+    def hear(self, message: bytes | None) -> list[Reading]:
         if message is None or len(message) % 4 or not np.isfinite(values := np.frombuffer(message, "<f4")).all():
             raise UserError("a message must hold samples from -1 to 1, as little-endian 32-bit floats.")
         rows = values.astype(np.float64)[:, None] * FULL_SCALE
@@ -94,6 +95,6 @@ async def _watch_board(socket: WebSocket, service: Service, model: Model, port: 
             await _send(socket, each)
 
 
-async def _send(socket: WebSocket, each: api.Reading) -> None:
+async def _send(socket: WebSocket, each: Reading) -> None:
     score = None if math.isnan(each.score) else each.score
     await socket.send_json(asdict(each) | {"score": score})

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from modelzoo.api import Run, load_run
 from modelzoo.data.formats import is_audio
 from modelzoo.deployed_run import DeployedRun
 from modelzoo.errors import UserError
 from modelzoo.explaining.explainer import Explainer
+from modelzoo.records import Run, load_run
 from modelzoo.report.summary import model_title, task_title
 from modelzoo.server.schemas import ModelFacts
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import uvicorn
 
-from modelzoo.api import load_run
 from modelzoo.errors import UserError
+from modelzoo.records import load_run
 from modelzoo.reporter import Reporter
 
 PROJECTS, SHORTEST_TOKEN, CLOSING_SECONDS = Path("data", "projects"), 16, 5
