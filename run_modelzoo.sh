@@ -49,7 +49,7 @@ set_up() (
     is_ready "$1" && exit
     take_lock
     is_ready "$1" && exit
-    echo "Setting up $venv. This happens once, and takes a few minutes." >&2
+    echo "Installing the $1 packages into $venv. This happens once, and may take a few minutes." >&2
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || create_venv
     install_cpu_torch
     pip_install --constraint "$pins" --editable "$root${2:-}" >&2 || fail "pip could not install the packages. Check the network, and run this again."

@@ -122,7 +122,7 @@ def init(
         raise UserError("choose either --example or --data.")
     written = api.init(folder, example or "fan_blade", data)
     typer.echo("\n".join(f"Wrote {path}" for path in written))
-    typer.echo(f'Next: modelzoo run "{folder / "config.yaml"}"')
+    typer.echo(f'Next: check the data with `audit "{folder / "config.yaml"}"`, and then `run` it.')
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """What the C's reports say, in words: for each window, and for a whole recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -119,4 +119,8 @@ def decide(reports: Array, detector: Detector) -> tuple[Decision, Array]:
     alike = np.flatnonzero(agreeing & (labels == np.bincount(labels[agreeing]).argmax()))
     middle = alike[np.argsort(reports["score"][alike], kind="stable")[len(alike) // 2]]
     decision = window_decision(reports[middle], detector)
+    if decision.verdict is Verdict.NORMAL and decision.index in (faults := detector.watch.faulty_classes):
+        chances = probabilities(reports[middle], detector)  # a fault that is in doubt must not be named
+        index = int(np.where(np.isin(np.arange(len(chances)), faults), -1, chances).argmax())
+        decision = replace(decision, label=detector.classes[index], index=index, confidence=float(chances[index]))
     return decision, agreeing & ((labels == decision.index) | (decision.verdict is not Verdict.ANOMALY))

@@ -39,7 +39,7 @@ def fit_inputs(config: Config, data: Prepared, reporter: Reporter) -> Inputs:
         scaling = with_power_of_two_step(scaling)
     healthy_features, healthy_live = None if classes else features, None
     if config.diagnoses:
-        seen = as_anomalies(windows, _faults(config, classes))
+        seen = as_anomalies(windows, fault_names(config, classes))
         healthy_live = screen(seen, spec, channels, reporter).usable
         healthy_features = seen["train"].features[healthy_live["train"]]
     watch = fit_watch(config, classes, windows["train"], screening.sample_scale, scaling, healthy_features)
@@ -47,7 +47,7 @@ def fit_inputs(config: Config, data: Prepared, reporter: Reporter) -> Inputs:
     return replace(inputs, healthy=replace(inputs, classes=(), live=healthy_live)) if healthy_live else inputs
 
 
-def _faults(config: Config, classes: tuple[str, ...]) -> list[str]:
+def fault_names(config: Config, classes: tuple[str, ...]) -> list[str]:
     if not (faulty := faulty_classes(config.deployment, classes)):
         raise UserError(
             "a diagnosis needs both healthy and faulty classes. Name the healthy ones among "

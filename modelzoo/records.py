@@ -70,7 +70,8 @@ def load_run(folder: PathLike) -> Run:
     try:
         results = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise UserError(f"{folder} is not a finished run: its results.json cannot be read.") from error
+        hint = "".join(f" Did you mean {each.parent}?" for each in sorted(Path(folder).glob("*/results.json"))[:1])
+        raise UserError(f"{folder} is not a finished run: its results.json cannot be read.{hint}") from error
     if results.get("format") != RESULTS_FORMAT:
         raise UserError(f"{path} has format {results.get('format')}, which needs a newer mcu-modelzoo.")
     return Run(path.parent, results)

@@ -11,7 +11,7 @@ import jinja2
 from feature_extraction.spec import UNKNOWN_RATE, FeatureSpec
 from modelzoo.config.schema import ANOMALY_TASK, CLASSIFICATION_TASKS, Dataset
 from modelzoo.data.formats import KINDS, is_recording, read_table
-from modelzoo.data.layout import TI_PATTERN, class_names, dataset_files, find_recordings
+from modelzoo.data.layout import SPLIT_FOLDER, TI_PATTERN, class_names, dataset_files, find_recordings
 from modelzoo.data.locations import is_local
 from modelzoo.data.manifests import LABEL_COLUMNS, is_manifest
 from modelzoo.data.patterns import match_path
@@ -25,7 +25,6 @@ from modelzoo.watching import HEALTHY_NAME
 
 AUDIO_FRAME, AUDIO_HOP, AUDIO_FRAMES = 400, 160, 48
 LEAST_FRAME, LONGEST_FRAME = 16, 1024
-SPLIT_FOLDER = re.compile(r"(train|test|val|valid|validation)(ing)?", re.IGNORECASE)
 SHARES = {3: [0.34, 0.34], 4: [0.5, 0.25]}  # which leave each split one of so few
 
 
@@ -36,7 +35,8 @@ def starter_config(data: str, reporter: Reporter) -> str:
     settings = layouts[0] if len(layouts) == 1 or _has_enough_groups(source, layouts[0]) else layouts[1]
     found = survey(settings, reporter)
     recordings, detects, variables, rate = found.recordings, found.detects, found.variables, found.rate
-    classes = class_names(recordings)
+    classes, counts = class_names(recordings), Counter(each.label for each in recordings)
+    reporter.say(f"Classes: {some_of((f'{name} ({count:,})' for name, count in counts.items()), 12)}.")
     spec = FeatureSpec.model_validate({"variables": variables, "sampling_rate": rate or UNKNOWN_RATE})
     samples = load_samples(recordings, spec, settings, reporter)
     learnable = [each for each in recordings if not (detects and len(classes) > 1 and each.label.lower() == "anomaly")]
@@ -59,7 +59,7 @@ def starter_config(data: str, reporter: Reporter) -> str:
         detects=detects,
         settings=settings,
         grouped=None if settings is layouts[0] else layouts[0].path_pattern[0],
-        counts=dict(Counter(each.label for each in recordings)),
+        counts=dict(counts),
         scarce=scarce if units < 3 else None,
         shares=SHARES.get(units, [0.6, 0.2]),
         variables=variables,

@@ -21,6 +21,7 @@ from modelzoo.auditing.leakage import split_scores
 from modelzoo.config.schema import Config
 from modelzoo.data.split import SPLITS
 from modelzoo.errors import UserError
+from modelzoo.inputs import fault_names
 from modelzoo.preparation import Prepared
 from modelzoo.report.plots import Plotter
 from modelzoo.windows import check_splits
@@ -33,6 +34,8 @@ def audit_data(data: Prepared, config: Config) -> dict[str, Any]:
     findings = [finding for check in CHECKS for finding in check(data)]
     try:
         check_splits(data.windows, data.classes, data.samples.channels, config.testing.enable)
+        if config.diagnoses:
+            fault_names(config, data.classes)
     except UserError as error:
         findings.append(Finding("split", str(error), []))
     return {

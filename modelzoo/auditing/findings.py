@@ -100,8 +100,8 @@ def shared_folders(data: Prepared) -> Iterator[Finding]:
     if lookup := set(shared):
         yield Finding(
             "folders",
-            f"training and test share the subfolders {some_of(shared)}. If those are machines or days, name them with "
-            "{group} in dataset.path_pattern.",
+            f"training and test share the subfolders {some_of(dict.fromkeys(shared))}. If those are machines or days, "
+            "name them with {group} in dataset.path_pattern.",
             [each.name for each in data.samples.of if each.file.rpartition("/")[0] in lookup],
         )
 

@@ -38,6 +38,13 @@ class StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+# As in YAML 1.2: a class may be named Off or No. A key that takes a truth value still understands those words.
+StrictLoader.yaml_implicit_resolvers = {
+    first: [each for each in resolvers if first in ("t", "T", "f", "F") or not each[0].endswith(":bool")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
 def parse_override(setting: str) -> tuple[str, Any]:
     key, equals, text = setting.partition("=")
     if not equals:

@@ -17,6 +17,8 @@ from modelzoo.reporter import Reporter
 NORMAL, ANOMALY = "Normal", "Anomaly"
 TI_PATTERN, FOLDER_PATTERN = ("classes/{label}/**/*",), ("{label}/*",)
 LITTER = ("__macosx", "thumbs.db", "desktop.ini", "readme.txt", "readme.md", "license.txt")
+SPLIT_ENDING = r"(ing)?([ _-]?(data|set|files))?"
+SPLIT_FOLDER = re.compile(rf"(train|test|val|valid|validation){SPLIT_ENDING}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,11 @@ def find_entries(
             left_out.append(name)
     if one_class_level and not described:
         _refuse_nested_classes(entries)
+        if len(labels := {each.label for each in entries}) > 1 and all(map(SPLIT_FOLDER.fullmatch, labels)):
+            raise UserError(
+                f"the folders {some_of(sorted(labels))} are splits, not classes. Say what names the class with "
+                'dataset.path_pattern, as in "{label}_*".'
+            )
     if left_out and entries:
         reporter.warn(f"these files fit no pattern or are of an unknown type, and are not used: {some_of(left_out)}.")
     if settings.label_column or settings.group_column:
@@ -147,7 +154,7 @@ def find_entries(
 def _in_test_folders(names: Collection[str]) -> set[str]:
     """Only beside training folders is one named test a part of the split."""
     trained, tested = (
-        {name for name in names if re.search(rf"(?i)(^|/){side}(ing)?/", name)} for side in ("train", "test")
+        {name for name in names if re.search(rf"(?i)(^|/){side}{SPLIT_ENDING}/", name)} for side in ("train", "test")
     )
     return tested - trained if trained else set()
 

@@ -28,7 +28,7 @@ class NearCopy:
     likeness: float
 
     def __str__(self) -> str:
-        return f"{self.held_out.name} = {self.original.name}"
+        return f"{self.held_out.name} (like {self.original.name})"
 
 
 def find_near_copies(splits: dict[str, list[Segment]], samples: Samples, profiles: Profiles) -> list[NearCopy]:

@@ -15,6 +15,7 @@ from modelzoo.data.layout import Recording
 from modelzoo.errors import UserError, some_of
 from modelzoo.reporter import Reporter
 
+DRAWS = 4000
 LEAST_VALIDATING_GROUPS = 3  # of fewer, training could not spare one
 Places = dict[Recording, str]
 Units = Mapping[Recording, str]  # recordings with the same value are dealt out together
@@ -167,16 +168,36 @@ def _held_out(learnable: list[Recording], units: Units, settings: Dataset) -> se
 
 
 def _drawn_places(learnable: list[Recording], units: Units, settings: Dataset, reporter: Reporter) -> Places:
-    places: Places = {}
-    for stratum, members in _dealing_order(learnable, units, settings).items():
+    places, scarce, strata = dict[Recording, str](), [], _dealing_order(learnable, units, settings)
+    for stratum, members in strata.items():
         cuts = [0, *(max(cut, 1) for cut in _cuts(len(members), settings.split_factor)[1:])]
-        if stratum and len(set(cuts)) < len(cuts):
-            reporter.warn(
-                f"{', '.join(stratum)} has too few recordings for every split. Training gets its share first."
-            )
+        scarce += [", ".join(stratum)] * bool(stratum and len(set(cuts)) < len(cuts))
         for name, (start, stop) in zip(SPLITS, pairwise(cuts), strict=True):
             places |= {recording: name for unit in members[start:stop] for recording in unit}
+    whole = [unit for members in strata.values() for unit in members]
+    if (
+        scarce
+        and any(len({each.label for each in unit}) > 1 for unit in whole)
+        and (found := _balanced(whole, settings))
+    ):
+        return found
+    for name in scarce:
+        reporter.warn(f"{name} has too few recordings or groups for every split. Training gets its share first.")
     return places
+
+
+def _balanced(units: list[list[Recording]], settings: Dataset) -> Places | None:
+    """For groups with different mixes of classes: of many draws, the nearest to the shares that leaves out no class."""
+    labels, shares = sorted({each.label for unit in units for each in unit}), np.array(settings.split_factor)
+    counts = np.array([[sum(each.label == label for each in unit) for label in labels] for unit in units])
+    draws = np.random.default_rng(settings.split_seed).choice(len(SPLITS), (DRAWS, len(units)), p=shares / shares.sum())
+    held = np.stack([(draws == at) @ counts for at in range(len(SPLITS))], axis=1) / counts.sum(axis=0)
+    errors = np.where(
+        (held[:, shares > 0] > 0).all(axis=(1, 2)), np.square(held - shares[:, None]).sum(axis=(1, 2)), np.inf
+    )
+    if np.isinf(errors.min()):
+        return None
+    return {each: SPLITS[at] for unit, at in zip(units, draws[errors.argmin()], strict=True) for each in unit}
 
 
 def _validation_anomalies(anomalies: list[Recording], units: Units, settings: Dataset) -> set[Recording]:

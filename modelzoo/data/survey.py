@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from modelzoo.config.schema import Dataset
-from modelzoo.data.clock import SECONDS, counts_up
+from modelzoo.data.clock import SECONDS, Clock, counts_up
 from modelzoo.data.formats import AUDIO_SUFFIXES, read_table, suffix_of
 from modelzoo.data.layout import Recording, class_names, find_recordings
 from modelzoo.data.samples import without_labels
@@ -43,7 +43,7 @@ def _channels_and_rate(recordings: list[Recording], settings: Dataset) -> tuple[
     tables = [without_labels(read_table(path, file, MOST_SAMPLES, settings.decimal), settings) for path, file in files]
     rows = slice(None) if spread[0].rows is None else spread[0].rows
     clocks = [tables[0].clock(rows), *(table.clock(slice(None)) for table in tables[1:])]
-    rates = Counter(float(f"{each.rate:.3g}") for each in clocks if each and each.unit == SECONDS and each.steady)
+    rates = Counter(_round_rate(each) for each in clocks if each and each.unit == SECONDS and each.steady)
     first, signals = tables[0], []
     for column in (at for at, numeric in enumerate(first.numeric) if numeric):
         try:
@@ -79,3 +79,8 @@ def _channels_and_rate(recordings: list[Recording], settings: Dataset) -> tuple[
         if stem[0] != "*" or all(any(name.endswith(stem[1:].lower()) for name in each) for each in named)
     ]
     return shared[:MOST_CHANNELS] or stems[:1], rate
+
+
+def _round_rate(clock: Clock) -> float:
+    """A rate that a file states is kept as it is."""
+    return clock.rate if clock.slowest == clock.fastest == round(clock.rate) else float(f"{clock.rate:.3g}")

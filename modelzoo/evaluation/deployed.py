@@ -71,7 +71,7 @@ def calibrate(
         worst = np.flatnonzero(live["val"])[np.argsort(-val)[: 1 + int(settings.false_alarm_rate * len(val))]]
         reporter.warn(
             f"k is {threshold.k:g}, because these validation recordings are unlike the training ones: "
-            f"{windows['val'].names(worst)}."
+            f"{windows['val'].names(worst)}. That misses faint faults: check them, or set testing.threshold_k."
         )
     detector = replace(detector, threshold=threshold.value)
     return Calibration(detector, threshold, results, float((val > threshold.value).mean()))

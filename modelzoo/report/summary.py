@@ -9,7 +9,7 @@ from modelzoo.report.evidence import TITLES, audit_sentences, figure, interval_s
 from modelzoo.report.listing import aligned_rows
 
 SIMULATED = "SIMULATED DATA: these scores say nothing about real machines."
-SAME_SCORE = 0.005
+SAME_SCORE, FLATTERING_GAP = 0.005, 0.02
 METRICS = ("roc_auc", "recall", "false_positive_rate", "balanced_accuracy")
 CLASS_METRICS = ("accuracy", "balanced_accuracy", "macro_f1")
 
@@ -23,9 +23,11 @@ def verdict(results: dict[str, Any]) -> str:
         return diagnosis_verdict(results)
     deployed = results["metrics"]["deployed"]
     if results["data"]["classes"]:
+        flattering = deployed["accuracy"] > deployed["balanced_accuracy"] + FLATTERING_GAP
+        balanced = f", but only {deployed['balanced_accuracy']:.1%} of windows with classes weighted alike" * flattering
         return (
             f"The generated C names the right class for {deployed['accuracy']:.1%} of windows and "
-            f"{results['recording_metrics']['accuracy']:.1%} of recordings in the test split."
+            f"{results['recording_metrics']['accuracy']:.1%} of recordings in the test split{balanced}."
         )
     return (
         f"The generated C flags {deployed['recall']:.1%} of faulty windows and {deployed['false_positive_rate']:.1%} "
@@ -42,7 +44,7 @@ def baseline_sentence(results: dict[str, Any]) -> str:
     ours, theirs = (results["metrics"][name][key] for name in ("deployed", "baseline"))
     comparison = "worse" if theirs < ours - SAME_SCORE else "better" if theirs > ours + SAME_SCORE else "as well"
     return (
-        f"A plain {results['baseline']['name']} does {comparison} ({title} {theirs:.3f}), with "
+        f"A plain {results['baseline']['name']} does {comparison} there ({title} {theirs:.3f}), with "
         f"{results['baseline']['macs']:,} MACs to this model's {results['model']['macs']:,}."
     )
 
@@ -94,7 +96,10 @@ def alarm_sentences(results: dict[str, Any]) -> list[str]:
             delay = f", with a median delay of {duration(alarms['median_delay_seconds'])}"
         elif alarms["median_delay_windows"]:
             delay = f", with a median delay of {alarms['median_delay_windows']:g} windows"
-        sentences.append(f"It catches {alarms['faults_alarmed']:,} of {alarms['faults']:,} faulty stretches{delay}.")
+        sentences.append(
+            f"It catches {alarms['faults_alarmed']:,} of {alarms['faults']:,} faulty stretches{delay}. A stretch joins "
+            f"recordings of one fault until it has {2 * watch['windows']} windows."
+        )
     if alarms["sensor_fault_share"]:
         sentences.append(f"{alarms['sensor_fault_share']:.2%} of test windows are reported as sensor faults.")
     return sentences

@@ -19,7 +19,7 @@ from modelzoo.hosting import hosted
 from modelzoo.tasks.trial import Outcome, Trial
 from modelzoo.windows import Windows
 
-UNDERTRAINED_GAP = 0.1
+UNDERTRAINED_GAP, CHANCE_MARGIN = 0.1, 0.15
 
 
 def class_metrics(truth: Array, decided: Array, classes: Sequence[str]) -> dict[str, Any]:
@@ -55,6 +55,10 @@ def assess_classifier(trial: Trial) -> Outcome:
         trial.reporter.warn(
             "on validation data the network is far behind a linear discriminant. More training_epochs, a higher "
             "learning_rate or optimizer: adam may teach it more."
+        )
+    if validation["deployed"]["balanced_accuracy"] < (1 + CHANCE_MARGIN) / len(classes):
+        trial.reporter.warn(
+            "on validation data the model does no better than chance. Check the classes and the features."
         )
     signals = class_signals(detector, windows["val"], probabilities(device, detector))
     figures: dict[str, bytes] = {}

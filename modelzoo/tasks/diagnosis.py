@@ -34,6 +34,15 @@ DETECTOR_KEYS = ("baseline", "validation", "metrics", "intervals")
 def assess_diagnosis(classifying: Trial, detecting: Trial, config: Config) -> Outcome:
     calibration = _calibrate(classifying.detector, detecting.subject, config, classifying.reporter)
     detector, windows = calibration.detector, classifying.subject.windows
+    if (
+        recall := np.mean(
+            calibration.validation_scores[detecting.subject.windows["val"].anomalous] > detector.threshold
+        )
+    ) < 0.5:
+        classifying.reporter.warn(
+            f"the detector flags only {recall:.0%} of faulty validation windows, so it will miss unknown faults too. "
+            "Try another diagnosis.detector, or a higher testing.false_alarm_rate."
+        )
     named, detected = assess_classifier(replace(classifying, detector=detector)), judge_detector(detecting, calibration)
     figures: dict[str, Any] = {"rules": asdict(detector.rules), "verdicts": None, "calibration": None}
     figures["detector"] = {key: detected.results.get(key) for key in DETECTOR_KEYS}

@@ -141,3 +141,16 @@ def test_calibration_error_by_hand():
 def test_mistakes_are_named(whines, settings, message, tmp_path):
     with pytest.raises(modelzoo.UserError, match=message):
         modelzoo.run(whines, tmp_path, settings, quiet=True)
+
+
+def test_a_class_may_be_named_off_and_a_doubtful_fault_is_not_named(whines, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text(whines.read_text() + "deployment: {healthy_classes: [Off]}\ncompilation: {enable: no}\n")
+    settings = {"dataset.input_data_path": whines.parent / "data", "dataset.labels": {"normal": "Off"}}
+    settings |= {"diagnosis.confidence": 1, "testing.threshold_k": 1e6, "diagnosis.leave_out": False}
+    run = modelzoo.run(
+        config, tmp_path / "run", settings | {"training.training_epochs": 1, "training.learning_rate": 0.001}, True
+    )
+    (found,) = modelzoo.predict(run.folder, sound(tmp_path / "a.wav", 1, 2200))
+    assert (found.verdict, found.label, run.results["targets"]) == ("NORMAL", "Off", {}) and found.confidence < 0.5
+    assert any("the detector flags only 0%" in each for each in run.results["warnings"])

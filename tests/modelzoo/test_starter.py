@@ -9,7 +9,7 @@ import yaml
 
 import modelzoo
 from tests.machines import SHARED, needs_shared
-from tests.recordings import hum, save
+from tests.recordings import hum, save, tone_config
 
 QUICK = {"compilation.enable": False, "training.quantization_method": "ptq", "training.training_epochs": 40}
 
@@ -104,3 +104,31 @@ def test_too_few_machines_to_hold_out_are_named_by_the_audit(tmp_path):
     assert written(tmp_path)["dataset"]["path_pattern"] == "{label}/*/*"
     assert '"{label}/{group}/*"' in (config := tmp_path / "project" / "config.yaml").read_text()
     assert [each["check"] for each in modelzoo.audit(config, quiet=True)["findings"]] == ["folders"]
+
+
+def test_a_publishers_split_folders_are_no_classes_and_keep_their_test(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(7):
+        for label, hertz in (("inner", 50), ("outer", 200)):
+            save(
+                tmp_path / "data" / f"{'test' if number > 4 else 'train'}_data" / f"{label}_{number}.csv",
+                hum(rng, hertz),
+            )
+    (config,) = modelzoo.init(tmp_path / "project", data=tmp_path / "data", quiet=True)
+    off = {f"{name}.enable": False for name in ("training", "testing", "compilation")}
+    run = modelzoo.run(config, tmp_path / "run", off, quiet=True)
+    tested = (run.folder / "dataset" / "annotations" / "instances_test_list.txt").read_text().split()
+    assert run.results["data"]["classes"] == ["inner", "outer"]
+    assert [name.partition("/")[0] for name in tested] == ["test_data"] * 4
+    with pytest.raises(modelzoo.UserError, match="are splits, not classes"):
+        modelzoo.audit(tone_config(tmp_path), quiet=True)
+
+
+def test_days_with_different_mixes_of_classes_give_every_split_each_class(tmp_path):
+    rng = np.random.default_rng(0)
+    for day, labels in enumerate(["abc", "abc", "abc", "a", "ab", "b", "c"]):
+        for label in labels:
+            save(tmp_path / "data" / label / f"day{day}_1.csv", hum(rng, 20 * ord(label) - 1900))
+    windows = modelzoo.audit(tone_config(tmp_path, path_pattern="{label}/{group}_*"), quiet=True)["windows"]
+    assert [sorted(each) for each in windows.values()] == [["a", "b", "c"]] * 3
+    assert sum(windows["train"].values()) > sum(windows["test"].values())
