@@ -15,7 +15,7 @@ from modelzoo.data.split import Segment
 from modelzoo.errors import some_of
 from modelzoo.reporter import Reporter
 
-NEIGHBOURS, MOST_ROWS = 3, 1 << 15
+NEIGHBOURS, MOST_ROWS, PIECE_ROWS, MOST_PIECES = 3, 1 << 15, 32, 9
 LEAST_LIKENESS, CHANCE_DEVIATIONS = 0.35, 10
 SURE_LIKENESS = 0.75  # short recordings of a very steady machine can come close to it
 NOISE_FLOOR = 1e-9  # of the strongest line; below it lies only leakage, which any two recordings share
@@ -48,7 +48,7 @@ def find_near_copies(splits: dict[str, list[Segment]], samples: Samples, profile
         for each, nearest in zip(others, search.kneighbors(shapes(others), return_distance=False), strict=True)
         for at in nearest
     ]
-    return sorted((each for each in found if each.likeness > LEAST_LIKENESS), key=str)
+    return sorted((each for each in found if each.likeness), key=str)
 
 
 def without_near_copies(
@@ -63,17 +63,32 @@ def without_near_copies(
 
 
 @lru_cache(16)
-def _taper(count: int) -> Array:
-    return np.asarray(np.sin(np.pi * np.minimum(5 * np.bartlett(count), 1) / 2) ** 2)
+def _taper(count: int, ramps: float) -> Array:
+    """Tukey's window, without the import of scipy.signal."""
+    return np.asarray(np.sin(np.pi * np.minimum(np.bartlett(count) / ramps, 1) / 2) ** 2)
 
 
 def likeness(first: Array, second: Array) -> float:
-    """From 0 to 1. The phase transform weighs all frequencies alike: a machine's tones repeat, but not its noise."""
+    """Up to 1, and 0 where they do not match. Any two recordings with a loud click do, but only around the click."""
     size, channel = fft.next_fast_len(len(first) + len(second), real=True), np.argmax(list(map(np.ptp, first.T)))
-    signals = (each[:, channel] - each[:, channel].mean() for each in (first, second))
-    spectra = [fft.rfft((each * _taper(len(each)) / (np.ptp(each) or 1)).astype(np.float32), size) for each in signals]
-    cross = spectra[0] * spectra[1].conj()
-    if not (strongest := (level := np.abs(cross)).max()):
+    first, second = first[:, channel], second[:, channel]
+    by_lag = np.abs(_whitened_correlation(first, second, size, ramps=0.2))
+    if (peak := float(by_lag[lag := int(by_lag.argmax())])) <= max(LEAST_LIKENESS, CHANCE_DEVIATIONS / np.sqrt(size)):
         return 0
-    peak = np.abs(fft.irfft(cross / (level + NOISE_FLOOR * strongest), size)).max()
-    return float(peak) if peak > CHANCE_DEVIATIONS / np.sqrt(size) else 0
+    first, second = (first[lag:], second) if lag < len(first) else (first, second[size - lag :])
+    shared = min(len(first), len(second))
+    pieces = (np.array_split(each[:shared], np.clip(shared // PIECE_ROWS, 1, MOST_PIECES)) for each in (first, second))
+    matches = [
+        abs(_whitened_correlation(one, other, len(one), ramps=1)[0])
+        for one, other in zip(*pieces, strict=True)
+        if len(one) and np.ptp(one) and np.ptp(other)
+    ]
+    return peak if matches and np.median(matches) > peak / 2 else 0
+
+
+def _whitened_correlation(first: Array, second: Array, size: int, ramps: float) -> Array:
+    """The phase transform weighs all frequencies alike: a machine's tones repeat, but not its noise."""
+    signals = ((each - each.mean()) * _taper(len(each), ramps) / (np.ptp(each) or 1) for each in (first, second))
+    spectra = [fft.rfft(each.astype(np.float32), size) for each in signals]
+    level = np.abs(cross := spectra[0] * spectra[1].conj())
+    return np.asarray(fft.irfft(cross / (level + (NOISE_FLOOR * level.max() or 1)), size))

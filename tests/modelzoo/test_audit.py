@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 import modelzoo
 from modelzoo.catalogue import example_folders
 from modelzoo.data.layout import Recording
+from modelzoo.data.near_copies import SURE_LIKENESS, likeness
 from modelzoo.data.split import Segment
 from modelzoo.evaluation.intervals import class_intervals, detector_intervals
 from modelzoo.windows import Windows
@@ -68,6 +69,16 @@ def test_copies_are_found_and_identical_ones_never_parted(clean):
     assert not re.search("m4_same|m4_louder", (run.folder / "dataset" / "split.json").read_text())
     assert "worn/m4_same.csv (a copy of worn/m0_0.csv)" in run.results["warnings"][0]
     assert "held-out recordings repeat training ones" in run.report.read_text()
+
+
+@pytest.mark.parametrize("rows", [200, 2000])
+@pytest.mark.parametrize("loudness", [10, 1e3, 1e9])
+def test_a_shared_click_knock_or_step_makes_no_copy(rows, loudness):
+    rng, since = np.random.default_rng(3), np.arange(rows) - rows // 3
+    for event in (since == 0, since > 0, (since > 0) * np.exp(-abs(since) * 200 / rows) * np.sin(since)):
+        one, other = (np.sin(0.3 * since) + rng.normal(0, 0.03, rows) + loudness * event for _ in range(2))
+        assert likeness(one[:, None], other[:, None]) == 0
+        assert likeness(one[:, None], 7 - 2 * one[5:, None]) > SURE_LIKENESS
 
 
 def test_a_class_from_one_machine_and_a_rare_class_are_found(clean):
