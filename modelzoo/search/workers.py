@@ -83,8 +83,7 @@ class Processes:
 
 def _load_training() -> None:
     gc.set_threshold(100_000)  # as the command does
-    for name in ("modelzoo.training.stages", "torch._dynamo"):  # the first optimizer would import the second
-        importlib.import_module(name)
+    importlib.import_module("modelzoo.training.stages")
 
 
 def _new_pool() -> Any:

@@ -17,6 +17,7 @@ from modelzoo.errors import UserError
 from modelzoo.reporter import Reporter
 from modelzoo.training.augmentation import Augmentation
 from modelzoo.training.factored import Factored
+from modelzoo.training.optimizer import Optimizer
 
 CHECKPOINT_FORMAT = 1
 CHECKPOINT_SECONDS = 1.0
@@ -66,11 +67,11 @@ def fit(
     network: nn.Module, train: Examples, val: Examples, stage: Stage, settings: Training, reporter: Reporter
 ) -> dict[str, Any]:
     """Leaves the best weights in `network`, and returns the losses. Epoch 0 is the network as it came."""
-    optimizer = _optimizer(network, settings)
+    optimizer = Optimizer(network, settings)
     if stage.checkpoint.exists():
         state = torch.load(stage.checkpoint, map_location=train.windows.device, weights_only=True)
         network.load_state_dict(state["last"])
-        optimizer.load_state_dict(state["optimizer"])
+        optimizer.state = state["optimizer"]
         reporter.say(f"{stage.title} resumes after epoch {len(state['val_loss']) - 1}.")
     else:
         state = {"format": CHECKPOINT_FORMAT, "train_loss": [_loss(network, train)], "val_loss": [_loss(network, val)]}
@@ -78,7 +79,7 @@ def fit(
 
     def save() -> None:
         partial = stage.checkpoint.with_suffix(".partial")
-        torch.save(state | {"last": network.state_dict(), "optimizer": optimizer.state_dict()}, content := BytesIO())
+        torch.save(state | {"last": network.state_dict(), "optimizer": optimizer.state}, content := BytesIO())
         partial.write_bytes(content.getvalue())  # torch would hide a full disk behind an error of its own
         partial.replace(stage.checkpoint)
 
@@ -90,10 +91,10 @@ def fit(
             if epoch > 1 and time.monotonic() - started > (settings.time_budget_seconds or math.inf):
                 reporter.say(f"{stage.title} stops after epoch {epoch - 1}, at its time budget.")
                 break
-            optimizer.param_groups[0]["lr"] = learning_rate(stage, settings.lr_scheduler, state["val_loss"])
+            rate = learning_rate(stage, settings.lr_scheduler, state["val_loss"])
             # Seeded by epoch, so that a resumed run sees the same batches.
             generator = torch.Generator().manual_seed(settings.seed * 1_000_003 + epoch)
-            train_loss = _train_epoch(network, train, settings.batch_size, generator, optimizer)
+            train_loss = _train_epoch(network, train, settings.batch_size, generator, optimizer, rate)
             val_loss = _loss(network, val)
             if not (train_loss < DIVERGED_LOSS and math.isfinite(val_loss)):
                 raise UserError(
@@ -117,13 +118,6 @@ def fit(
     return {key: state[key] for key in ("best_epoch", "train_loss", "val_loss")}
 
 
-def _optimizer(network: nn.Module, settings: Training) -> torch.optim.Optimizer:
-    if settings.optimizer == "sgd":
-        return torch.optim.SGD(network.parameters(), momentum=0.9, weight_decay=settings.weight_decay, fused=True)
-    kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.AdamW
-    return kind(network.parameters(), weight_decay=settings.weight_decay, fused=True)
-
-
 def learning_rate(stage: Stage, schedule: str, val_losses: list[float]) -> float:
     """Of the epoch that follows those losses."""
     epoch, warmup = len(val_losses), min(stage.warmup_epochs, stage.epochs - 1)
@@ -140,16 +134,14 @@ def learning_rate(stage: Stage, schedule: str, val_losses: list[float]) -> float
 
 
 def _train_epoch(
-    network: nn.Module, train: Examples, batch_size: int, generator: torch.Generator, optimizer: torch.optim.Optimizer
+    network: nn.Module, train: Examples, batch_size: int, generator: torch.Generator, optimizer: Optimizer, rate: float
 ) -> float:
     network.train()
     losses = []
     for batch in torch.randperm(len(train.windows), generator=generator).to(train.windows.device).split(batch_size):
         if len(batch) > 1:  # batch normalisation needs two
             loss = train.loss(network, batch, generator)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            optimizer.descend(loss, rate)
             losses.append(loss.detach())
     return torch.stack(losses).mean().item()
 

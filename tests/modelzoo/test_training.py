@@ -1,3 +1,5 @@
+import copy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +10,29 @@ import torch
 import modelzoo
 from feature_extraction.frames import gain_response
 from modelzoo.catalogue import example_folders
+from modelzoo.config.schema import Training
 from modelzoo.training.augmentation import Augmentation
 from modelzoo.training.factored import Factored, machines_of
 from modelzoo.training.loop import Examples, Stage, learning_rate
+from modelzoo.training.optimizer import Optimizer
 from tests.detectors import preset
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("sgd", partial(torch.optim.SGD, momentum=0.9)), ("adam", torch.optim.Adam), ("adamw", torch.optim.AdamW)],
+)
+def test_steps_are_those_of_torchs_own_optimizers(name, kind):
+    torch.manual_seed(0)
+    network, x = torch.nn.ModuleList([torch.nn.Linear(5, 3), torch.nn.Linear(1, 1)]), torch.randn(8, 5)
+    ours = Optimizer(network, Training(model_name="MLP", optimizer=name, weight_decay=0.1))
+    theirs = kind((twin := copy.deepcopy(network)).parameters(), lr=0.05, weight_decay=0.1)
+    for _ in range(5):
+        ours.descend(network[0](x).square().mean(), 0.05)
+        theirs.zero_grad()
+        twin[0](x).square().mean().backward()
+        theirs.step()
+    torch.testing.assert_close(network.state_dict(), twin.state_dict())
 
 
 def test_a_plateau_halves_the_rate_after_three_epochs_without_gain():
