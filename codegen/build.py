@@ -185,34 +185,6 @@ def pick_filters(op: ir.Conv, which: Array) -> ir.Conv:
     return replace(op, weights=op.weights[which], bias=op.bias[which], weight_scales=scales, requant=requant)
 
 
-def convolve_transposed(node: Node, op: ir.Conv, lengths: Sequence[int], origin: str, **changes: Any) -> Node:
-    """Keeps `lengths` of the full result, from the top and left pads on.
-
-    Each phase of the stride is a filter of one ordinary convolution, so no inserted zero is ever multiplied.
-    """
-    (filters, _, _, channels), (down, across) = op.weights.shape, op.strides
-    taps = [-(-span // stride) for span, stride in zip(spans(op), op.strides, strict=True)]
-    ir.check_size(filters * taps[0] * down * taps[1] * across * channels)
-    spread = np.zeros((filters, taps[0] * down, taps[1] * across, channels), op.weights.dtype)
-    spread[:, : spans(op)[0] : op.dilations[0], : spans(op)[1] : op.dilations[1]] = op.weights
-    spread = spread.reshape(op.groups, -1, taps[0], down, taps[1], across, channels)[:, :, ::-1, :, ::-1]
-    weights = spread.transpose(0, 3, 5, 1, 2, 4, 6).reshape(-1, *taps, channels)
-    phases = np.repeat(np.arange(filters).reshape(op.groups, 1, -1), down * across, axis=1).ravel()
-
-    before, after, crops = [], [], []
-    for axis, (start, stride) in enumerate(zip(op.pads[:2], op.strides, strict=True)):
-        first = min(start // stride, taps[axis] - 1)
-        before.append(taps[axis] - 1 - first)
-        after.append(max(-(-(start + lengths[axis]) // stride) - node.tensor.shape[1 + axis], 0))
-        crops.append(slice(start - first * stride, start - first * stride + lengths[axis]))
-    pads = (before[0], before[1], after[0], after[1])
-    phased = replace(pick_filters(op, phases), weights=weights, strides=(1, 1), dilations=(1, 1), pads=pads)
-    node = convolve(node, phased, origin, **changes)
-    batch, rows, columns, _ = node.tensor.shape
-    node = transpose(reshape(node, (batch * rows, columns, op.groups, down, across, -1)), (0, 3, 1, 4, 2, 5))
-    return take(take(reshape(node, (batch, rows * down, columns * across, filters)), 1, crops[0]), 2, crops[1])
-
-
 def window_rows(op: ir.Pool, axis: int, count: int) -> Array:
     """(window, tap): the input row or column that each reads. Those outside the input are padding."""
     starts = np.arange(count) * op.strides[axis] - op.pads[axis]

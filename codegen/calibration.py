@@ -50,7 +50,8 @@ def calibrate(
         for source in node.inputs:
             readers[source].append(node)
     for node in reversed(graph.nodes):  # a part that is only joined to others is rounded once, under their scale
-        if len(readers[node]) == 1 and isinstance(readers[node][0].op, ir.Concat) and isinstance(node.op, POINTWISE):
+        joined = len(readers[node]) == 1 and isinstance(readers[node][0].op, ir.Concat)
+        if joined and isinstance(node.op, (*POINTWISE, ir.Conv)):
             quants[node] = quants[readers[node][0]]
 
     def insert(node: Node, original: Node) -> Node:

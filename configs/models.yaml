@@ -71,7 +71,7 @@ AD_Linear:
     - {linear: 1.0}
 AD_2D_51k:
   description: Convolutional autoencoder of spectrograms
-  reference_size: [27043, 83456]
+  reference_size: [27043, 97280]
   parameters: {latent: 32}
   autoencoder:
     - {picture: true}

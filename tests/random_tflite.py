@@ -107,7 +107,7 @@ class RandomModel:
 
     def transposed(self, x):
         kernel, stride = ([self.between(1, most) for _ in "hw"] for most in (4, 2))
-        padding, filters = self.pick(SAME, VALID), self.between(1, 6)
+        padding, filters = self.pick(SAME, VALID), self.between(1, 12)
         lengths = [
             n * s + (max(k - s, 0) if padding == VALID else 0)
             for n, k, s in zip(x.shape[1:3], kernel, stride, strict=True)

@@ -44,6 +44,20 @@ def fold_clip(node: Node) -> Node | None:
     return None
 
 
+def raise_clip(node: Node) -> Node | None:
+    # Above the joining and cropping of convolutions' results, where it folds into them.
+    def is_convolved(each: Node) -> bool:
+        crops = isinstance(each.op, ir.Gather) and each.op.indices.min() >= 0
+        nearly_whole = crops and 3 * each.tensor.size >= 2 * each.source.tensor.size
+        copies = nearly_whole or isinstance(each.op, ir.Concat | ir.Reshape | ir.Transpose)
+        return all(map(is_convolved, each.inputs)) if copies else isinstance(each.op, ir.Conv)
+
+    match node:
+        case Node(ir.Clip() as clip, (Node(ir.Gather() | ir.Concat(), parts) as copy,)) if is_convolved(copy):
+            return replace(copy, inputs=tuple(each.then(clip, node.origin) for each in parts))
+    return None
+
+
 def merge_tables(node: Node) -> Node | None:
     match node:
         case Node(ir.Table(outer), (Node(ir.Table(inner), (source,)),)):
@@ -139,6 +153,7 @@ RULES = (
     fold_constants,
     put_constant_second,
     fold_clip,
+    raise_clip,
     merge_tables,
     fold_affine,
     fold_padding,

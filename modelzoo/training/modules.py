@@ -51,7 +51,8 @@ class RadialBases(nn.Module):
     def __init__(self, inputs: int, units: int) -> None:
         super().__init__()
         self.group = max(size for size in range(1, 9) if inputs % size == 0)
-        self.centres = nn.Parameter(0.5 * torch.randn(units, inputs))
+        self.centres = nn.Parameter(torch.empty(units, inputs))
+        nn.init.normal_(self.centres, std=0.5)
         self.log_sharpness = nn.Parameter(torch.full((units, 1), -math.log(inputs)))
 
     def forward(self, x: Tensor) -> Tensor:

@@ -11,13 +11,14 @@ from typing import Any
 import onnx
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.utils import fuse_conv_bn_eval
-from torch.utils.flop_counter import FlopCounterMode
 
 from codegen.detector import Scoring
 from codegen.importers.onnx import import_onnx
 from codegen.ir import Graph
 from codegen.passes import simplify
+from codegen.program import count_macs
 from modelzoo.errors import UserError
 from modelzoo.models.neural import NeuralModel
 from modelzoo.training.modules import Fourier, RadialBases, Reshape, Resize, Splines
@@ -96,6 +97,8 @@ def _users_module(file: Path, window: tuple[int, ...], classes: int) -> nn.Modul
 
 def build_network(model: NeuralModel) -> nn.Sequential:
     network, x, shapes = nn.Sequential(), _one_window(model), []
+    if "module" not in model.layers[0]:
+        x = x[:0]  # gives our layers' shapes without memory
     for entry in model.layers:
         shapes.append(x.shape[1:])
         try:
@@ -117,14 +120,19 @@ def _one_window(model: NeuralModel) -> Tensor:
 
 
 def network_sizes(model: NeuralModel) -> tuple[int, int]:
-    """Its parameters and MACs. Ours are counted without memory, so that a huge one is refused quickly."""
-    with torch.random.fork_rng(devices=[]), torch.device("cpu" if "module" in model.layers[0] else "meta"):
+    """Its parameters, and its MACs as the compiler counts them."""
+    sizes = []
+
+    def refuse_before_filling(_module: nn.Module, _name: str, parameter: nn.Parameter) -> None:
+        sizes.append(parameter.numel())
+        if sum(sizes) > MOST_PARAMETERS:
+            raise UserError(
+                f"{model.name} would have {sum(sizes):,} parameters or more, and may have {MOST_PARAMETERS:,}."
+            )
+
+    with torch.random.fork_rng(devices=[]), register_module_parameter_registration_hook(refuse_before_filling):
         network = build_network(model)
-        with FlopCounterMode(display=False) as counter:
-            network.eval()(_one_window(model))
-    if (parameters := sum(each.numel() for each in network.parameters())) > MOST_PARAMETERS:
-        raise UserError(f"{model.name} would have {parameters:,} parameters, and may have {MOST_PARAMETERS:,}.")
-    return parameters, counter.get_total_flops() // 2
+    return sum(each.numel() for each in network.parameters()), sum(map(count_macs, _imported(network, model).nodes))
 
 
 def _fused(network: nn.Module) -> nn.Module:
@@ -137,10 +145,14 @@ def _fused(network: nn.Module) -> nn.Module:
 
 
 def to_graph(network: nn.Module, model: NeuralModel) -> Graph:
+    return simplify(_imported(network, model))
+
+
+def _imported(network: nn.Module, model: NeuralModel) -> Graph:
     stored, fused = io.BytesIO(), _fused(network.cpu().eval())
     try:
         with warnings.catch_warnings(action="ignore"):  # the newer exporter takes seconds, and another package
             torch.onnx.export(fused, (_one_window(model),), stored, dynamo=False, opset_version=17)  # type: ignore[arg-type]
     except RuntimeError as error:
         raise UserError(f"torch cannot export the model: {str(error).splitlines()[0][:200]}") from error
-    return simplify(import_onnx(onnx.load_from_string(stored.getvalue())))
+    return import_onnx(onnx.load_from_string(stored.getvalue()))

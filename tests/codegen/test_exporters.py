@@ -1,8 +1,10 @@
 """Models as torch's exporters, onnxruntime's quantizer and Keras write them."""
 
+import io
 from importlib.util import find_spec
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -11,8 +13,10 @@ from onnxruntime import quantization
 from codegen import ir
 from codegen.calibration import calibrate
 from codegen.importers import load_model
+from codegen.importers.onnx import import_onnx
 from codegen.interpreter import interpret
 from codegen.passes import optimise
+from codegen.program import count_macs
 from tests.machines import run_network
 from tests.torch_models import MODELS, export
 
@@ -44,6 +48,31 @@ def test_float_exports_equal_torch(kind, dynamo, tmp_path):
     module, samples = export(kind, tmp_path / "model.onnx", dynamo), draw(MODELS[kind], 3)
     got = run_network(load_model(tmp_path / "model.onnx"), "cortex-m4", samples, tmp_path)
     assert max(relative_errors(got, [by_torch(module, inputs) for inputs in samples])) < 1e-5
+
+
+def compiled_transposed(module, x):
+    torch.onnx.export(module.eval(), (x,), stored := io.BytesIO(), dynamo=False, opset_version=17)
+    return optimise(import_onnx(onnx.load_from_string(stored.getvalue())))
+
+
+def test_transposed_convolutions_of_any_geometry_equal_torch():
+    rng = np.random.default_rng(0)
+    for _ in range(80):
+        kernel, stride, dilation = (rng.integers(1, most + 1, 2) for most in (5, 4, 2))
+        pads, extra = rng.integers(0, 3 + (kernel - 1) * dilation // 2), rng.integers(0, stride)
+        groups, filters = int(rng.choice([1, 1, 2])), int(rng.choice([2, 10]))
+        geometry = [each.tolist() for each in (kernel, stride, pads, extra)]
+        layer = torch.nn.ConvTranspose2d(4, filters, *geometry, groups, dilation=dilation.tolist())
+        module, (inputs,) = torch.nn.Sequential(layer, torch.nn.ReLU()), draw([(4, 6, 7)], 1)
+        got = interpret(compiled_transposed(module, torch.from_numpy(inputs[0])), inputs)
+        np.testing.assert_allclose(got[0], by_torch(module, inputs)[0], atol=1e-5, err_msg=str(layer))
+
+
+def test_a_wide_transposed_convolution_multiplies_each_weight_once_for_each_input():
+    module = torch.nn.Sequential(torch.nn.ConvTranspose2d(4, 8, 3, 2, 1, (1, 0)), torch.nn.ReLU())
+    nodes = compiled_transposed(module, torch.zeros(1, 4, 6, 7)).nodes
+    assert sum(map(count_macs, nodes)) == 6 * 7 * 4 * 8 * 9
+    assert not any(isinstance(each.op, ir.Clip) for each in nodes)
 
 
 @every_model

@@ -11,6 +11,7 @@ import numpy as np
 from codegen import build, ir
 from codegen.importers.onnx.call import Call, Converter, Weights
 from codegen.ir import Array, CompileError, Node
+from codegen.transposed import convolve_transposed
 
 Window = TypeVar("Window", ir.Conv, ir.Pool)
 
@@ -77,7 +78,7 @@ def _conv_transpose(call: Call) -> Node:
         lengths = np.array(_pair(call, "output_shape")) if "output_shape" in call.attributes else given * op.strides
         top, left = ((np.maximum(full - lengths, 0) + (automatic != "SAME_UPPER")) // 2).tolist()
         op = replace(op, pads=(top, left, 0, 0))
-    return _from_image(call, build.convolve_transposed(image, op, lengths.tolist(), call.name))
+    return _from_image(call, convolve_transposed(image, op, lengths.tolist(), call.name))
 
 
 def _dense(call: Call, bias: Array | None) -> Node:

@@ -11,6 +11,7 @@ from codegen.importers.tflite.call import Call, Converter
 from codegen.ir import Array, CompileError, Node, Requant, Rounding
 from codegen.passes.quantization import LONGEST_SOFTMAX
 from codegen.rounding import add_requants, make_requant
+from codegen.transposed import convolve_transposed
 
 SAME = 0
 Window = TypeVar("Window", ir.Conv, ir.Pool)
@@ -56,7 +57,7 @@ def _conv(call: Call, axes: tuple[int, ...]) -> Node:
 def _transposed_conv(call: Call) -> Node:
     lengths = tuple(call.integers(0)[1:3])
     op = _padded(call, _layer(call, 2, 3, (0, 1, 2, 3)), lengths)
-    return build.convolve_transposed(call.inputs[2], op, lengths, call.name, quant=call.quant)
+    return convolve_transposed(call.inputs[2], op, lengths, call.name, quant=call.quant)
 
 
 def _fully_connected(call: Call) -> Node:
