@@ -49,7 +49,7 @@ def run_trials(plan: Plan, study: Study, workers: Workers, reporter: Reporter) -
 
     with reporter.progress("Trials", plan.trials) as advance:
         while True:
-            while len(running) < workers.slots() and (trial := upcoming()):
+            while len(running) < workers.slots(study.note) and (trial := upcoming()):
                 try:
                     running[_submit(plan, trial, strategy.prunes, workers)] = trial
                 except UserError as error:

@@ -22,7 +22,7 @@ from modelzoo.search.strategies import choose
 from modelzoo.search.study import FILE, Study, Trial
 from modelzoo.search.tables import board_rows, trial_rows, write_outputs
 from modelzoo.search.trial import board_costs, over_limits
-from modelzoo.search.workers import open_workers
+from modelzoo.search.workers import Workers, open_workers
 
 
 def run_sweep(
@@ -33,6 +33,11 @@ def run_sweep(
     plan = make_plan(sections, path, reporter)
     if scheduler and (plan.first.training.model_file or "training.model_file" in plan.keys):
         raise UserError("a cluster's workers cannot read training.model_file. Sweep it without --scheduler.")
+    with open_workers(scheduler, count, plan.trials) as workers:
+        return _sweep(plan, output, workers, reporter)
+
+
+def _sweep(plan: Plan, output: Path | None, workers: Workers, reporter: Reporter) -> Sweep:
     config, identity = plan.first, _identity(plan, reporter)
     folder = (output or config.common.projects_path / dataset_name(config) / "sweep" / identity[:8]).resolve()
     refuse_inside_dataset(folder, config)
@@ -45,8 +50,8 @@ def run_sweep(
         if best:
             reporter.say("Its test is scored, so it takes no more trials. Another --output starts a new sweep.")
         else:
-            with open_workers(scheduler, count, plan.trials, study.note) as workers:
-                run_trials(plan, study, workers, reporter)
+            run_trials(plan, study, workers, reporter)
+        workers.close()  # the winner's run may need their memory
         winner = choose(study.trials, plan.settings.tolerance)
         rows, boards = trial_rows(plan, study.trials, winner), board_rows(plan, study.trials)
         write_outputs(folder, plan, rows, boards, Plotter(is_simulated(config.dataset.input_data_path)))

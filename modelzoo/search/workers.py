@@ -7,8 +7,8 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent import futures
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -25,7 +25,9 @@ Pending = Any  # a future of either kind
 
 
 class Workers(Protocol):
-    def slots(self) -> int: ...
+    def slots(self, note: Callable[[str], None]) -> int:
+        """`note` is told of each worker that has gone since the last call."""
+        ...
 
     def submit(self, key: str, make: Callable[[], Material], task: Task) -> Pending:
         """`make` is called once for each key, or again where the cluster has lost its result."""
@@ -37,6 +39,10 @@ class Workers(Protocol):
 
     def is_loss(self, error: BaseException) -> bool:
         """Whether a worker died, which may be no fault of the trial's."""
+        ...
+
+    def close(self) -> None:
+        """May be called again."""
         ...
 
 
@@ -56,7 +62,7 @@ class Processes:
         # A pool for each process, so that one that dies takes no other trial with it.
         self._pools: dict[Any, Pending | None] = {_new_pool(): None for _ in range(count)}
 
-    def slots(self) -> int:
+    def slots(self, note: Callable[[str], None]) -> int:
         return self._count
 
     def submit(self, key: str, make: Callable[[], Material], task: Task) -> Pending:
@@ -88,7 +94,7 @@ def _load_training() -> None:
 
 def _new_pool() -> Any:
     pool = loky.ProcessPoolExecutor(1, initializer=_end_with_parent, env=WORKER_ENVIRONMENT)
-    pool.submit(_load_training)  # while the first features are computed
+    pool.submit(_load_training)  # while the data is read
     return pool
 
 
@@ -103,21 +109,28 @@ def _end_with_parent() -> None:
 
 
 class Cluster:
-    def __init__(self, address: str, note: Callable[[str], None]) -> None:
+    def __init__(self, address: str) -> None:
         try:
             import distributed
         except ImportError as error:
             raise UserError('--scheduler needs Dask: pip install ".[sweep]"') from error
-        try:
-            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise UserError(f"there is no Dask scheduler at {address}: {error}") from error
-        self._dask, self._note, self._shared, self._workers = distributed, note, dict[str, Any](), set[str]()
+        self._dask, self._address, self._shared, self._workers = distributed, address, dict[str, Any](), set[str]()
+        self._connection = ExitStack()
 
-    def slots(self) -> int:
+    @cached_property
+    def _client(self) -> Any:
+        """A sweep that has ended needs none."""
+        try:
+            client = self._dask.Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UserError(f"there is no Dask scheduler at {self._address}: {error}") from error
+        self._connection.callback(client.close)
+        return client
+
+    def slots(self, note: Callable[[str], None]) -> int:
         workers = set(self._client.nthreads())
         for address in sorted(self._workers - workers):
-            self._note(f"the worker {address} was lost.")
+            note(f"the worker {address} was lost.")
         self._workers = workers
         if not workers:
             try:
@@ -126,7 +139,7 @@ class Cluster:
                 raise UserError(
                     f"the cluster has had no worker for {NO_WORKER_SECONDS} s. Start one, and run this again."
                 ) from None
-        return len(workers) or self.slots()
+        return len(workers) or self.slots(note)
 
     def submit(self, key: str, make: Callable[[], Material], task: Task) -> Pending:
         if key not in self._shared or self._shared[key].status != "finished":
@@ -142,18 +155,12 @@ class Cluster:
         return isinstance(error, self._dask.KilledWorker | futures.CancelledError)
 
     def close(self) -> None:
-        self._client.close()
+        self._connection.close()
 
 
 @contextmanager
-def open_workers(
-    scheduler: str | None, count: int | None, trials: int, note: Callable[[str], None]
-) -> Iterator[Workers]:
+def open_workers(scheduler: str | None, count: int | None, trials: int) -> Iterator[Workers]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        workers = (
-            Cluster(scheduler, note) if scheduler else Processes(min(count or loky.cpu_count(), trials), Path(scratch))
-        )
-        try:
+        workers = Cluster(scheduler) if scheduler else Processes(min(count or loky.cpu_count(), trials), Path(scratch))
+        with closing(workers):
             yield workers
-        finally:
-            workers.close()
