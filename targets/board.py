@@ -11,14 +11,15 @@ import yaml
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from targets.cores import CORES, Core, TargetError
+from targets.user_yaml import YamlError, read_yaml
 
 FOLDER = Path(__file__).parent
 FILE_SUFFIXES = (".yaml", ".yml")
-MOST_FILE_BYTES = 1 << 16
 NAME = r"[a-z0-9][a-z0-9_-]{0,31}"
 Size = Annotated[int, Field(ge=0, lt=2**32)]
 Positive = Annotated[int, Field(gt=0, lt=2**31)]
 Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f-\x9f\u2028\u2029]*$")]  # a second one would be another setting
+Setting = Annotated[Line, BeforeValidator(lambda value: str(value).lower() if isinstance(value, bool) else value)]
 
 
 def _core(name: str) -> Core:
@@ -47,16 +48,14 @@ class Board:
     baud: Positive = 460_800
     milliwatts: Annotated[float, Field(gt=0)] | None = None
     power_source: Line = "the board's file"
-    platformio: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Line] = field(default_factory=dict)
+    platformio: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Setting] = field(default_factory=dict)
     file: Path | None = None
 
 
 def read_board(path: Path, name: str | None = None) -> Board:
     name = name or path.stem.lower()
     try:
-        if path.stat().st_size > MOST_FILE_BYTES:
-            raise TargetError(f"{path} is over {MOST_FILE_BYTES >> 10} KB, too large for a board's file.")
-        facts = yaml.safe_load(path.read_bytes())
+        facts = read_yaml(path, "board")
         if not isinstance(facts, dict) or not re.fullmatch(NAME, name):
             raise TargetError(
                 f"{path} needs keys such as title and core, and a short name of letters, digits, - and _."
@@ -64,10 +63,8 @@ def read_board(path: Path, name: str | None = None) -> Board:
         given = {key: value for key, value in facts.items() if value is not None}
         given |= {key: str(given[key]).lower() for key in ("core", "project", "cycle_counter") if key in given}
         board = _board_reader().validate_python(given | {"name": name, "file": path})
-    except OSError as error:
-        raise TargetError(f"cannot read the board {path}: {error.strerror}.") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise TargetError(f"{path} cannot be read as YAML: {' '.join(str(error).split())}") from error
+    except YamlError as error:
+        raise TargetError(str(error)) from error
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise TargetError(f"{path}: {'; '.join(problems)}. See docs/boards.md.") from error

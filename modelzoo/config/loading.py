@@ -17,32 +17,11 @@ from modelzoo.data.locations import is_local
 from modelzoo.errors import UserError, suggestion
 from modelzoo.reporter import Reporter
 from targets.board import is_board_file
+from targets.user_yaml import UserLoader, YamlError, read_yaml
 
-MAX_CONFIG_BYTES, MAX_CONFIG_VALUES = 1 << 18, 20_000
 PRESET, SWEEP = "feature_extraction_name", "sweep"
 Checked = TypeVar("Checked", bound=BaseModel)
 PATHS = (("dataset", "input_data_path"), ("common", "projects_path"), ("training", "model_file"))
-
-
-class StrictLoader(yaml.SafeLoader):
-    """Refuses a repeated key, where YAML would silently keep the last. Keys are text, even `off` and `01`."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
-        return super().construct_mapping(node, deep)
-
-
-# As in YAML 1.2: a class may be named Off or No. A key that takes a truth value still understands those words.
-StrictLoader.yaml_implicit_resolvers = {
-    first: [each for each in resolvers if first in ("t", "T", "f", "F") or not each[0].endswith(":bool")]
-    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-}
 
 
 def parse_override(setting: str) -> tuple[str, Any]:
@@ -50,7 +29,7 @@ def parse_override(setting: str) -> tuple[str, Any]:
     if not equals:
         raise UserError(f"--set {setting}: expected SECTION.KEY=VALUE.")
     try:
-        value = yaml.load(text, StrictLoader)
+        value = yaml.load(text, UserLoader)
     except yaml.YAMLError:
         return key, text  # such as {date-time}/name
     is_text = key.endswith(("_path", "_name", "_file", "sha256")) and value is not None
@@ -110,23 +89,11 @@ def check_config(sections: Sections, path: Path, reporter: Reporter) -> Config:
 
 def _read(path: Path) -> Sections:
     try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise UserError(f"{path} is over {MAX_CONFIG_BYTES >> 10} KB, too large for a config.")
-        document = yaml.load(path.read_bytes(), StrictLoader)
-    except OSError as error:
-        raise UserError(f"cannot read the config {path}: {error.strerror}.") from error
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line}: {error.problem}.") from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise UserError(f"{path} cannot be read as YAML in UTF-8: {str(error).splitlines()[0]}") from error
+        document = read_yaml(path, "config")
+    except YamlError as error:
+        raise UserError(str(error)) from error
     if not isinstance(document, dict):
         raise UserError(f"{path} is not a config: it needs sections such as common, dataset and training.")
-    values = [document]
-    for value in values:  # aliases can make a small file huge
-        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-        if len(values) > MAX_CONFIG_VALUES:
-            raise UserError(f"{path} holds over {MAX_CONFIG_VALUES:,} values, too many for a config.")
     for name, section in document.items():
         if not isinstance(section, dict | None):
             raise UserError(f"{path}: {name} is not a section. Every key goes under one, such as training.")

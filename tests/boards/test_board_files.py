@@ -86,6 +86,21 @@ def test_a_mistake_in_a_boards_file_is_named(changes, message, tmp_path):
         find_board(str(tmp_path / "mine.yaml"))
 
 
+def test_a_key_that_a_board_gives_twice_is_refused(tmp_path):
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(MINE) + "ram_bytes: 4096\n")
+    with pytest.raises(TargetError, match="ram_bytes is given twice"):
+        find_board(str(tmp_path / "mine.yaml"))
+
+
+def test_a_boards_yes_and_no_are_truth_values_only_where_one_belongs(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "title: Mine\ncore: cortex-m4\nweights_in_ram: yes\nplatformio: {lib_archive: no, lib_ldf_mode: off, x: true}\n"
+    )
+    board = find_board(str(tmp_path / "mine.yaml"))
+    assert board.weights_in_ram is True
+    assert board.platformio == {"lib_archive": "no", "lib_ldf_mode": "off", "x": "true"}
+
+
 def test_what_does_not_fit_fails_with_its_numbers(small_config, tmp_path):
     with pytest.raises(modelzoo.UserError, match=r"weights alone take 16,803 bytes.* has 16,384\. Choose a smaller"):
         modelzoo.run(with_board(small_config, tmp_path, flash_bytes=16384), tmp_path / "early")

@@ -109,3 +109,14 @@ def test_a_broken_file_is_refused(text, message, tmp_path):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
         load(tmp_path / "config.yaml")
+
+
+def test_names_that_look_like_numbers_or_dates_stay_as_written(small_config):
+    config, _ = load(small_config, "dataset.test_groups=[07, 010, 2024-05-01, 2024-13-45, 12:30, Off, 3]")
+    assert config.dataset.test_groups == ("07", "010", "2024-05-01", "2024-13-45", "12:30", "Off", "3")
+
+
+def test_a_number_with_a_leading_zero_is_decimal(small_config):
+    config, _ = load(small_config, "training.batch_size=010", "compilation.enable=no")
+    assert config.training.batch_size == 10
+    assert config.compilation.enable is False
