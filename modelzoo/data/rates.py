@@ -12,6 +12,7 @@ from modelzoo.data.patterns import match_path
 from modelzoo.errors import UserError
 
 QUALITY = "HQ"
+COLUMNS_AT_ONCE = 64  # soxr holds over 100 KB for each
 RATE_KEY = "data_processing_feature_extraction.sampling_rate"
 
 
@@ -22,7 +23,8 @@ def stated_rate(name: str, settings: Dataset) -> float | None:
 
 def resample(rows: Array, rate: float, new_rate: float) -> Array:
     centre = rows.mean(axis=0)  # the filter takes what lies outside a recording for zeros
-    return np.asarray(soxr.resample(rows - centre, rate, new_rate, QUALITY) + centre)
+    parts = np.hsplit(rows - centre, range(COLUMNS_AT_ONCE, rows.shape[1], COLUMNS_AT_ONCE))
+    return np.asarray(np.hstack([soxr.resample(each, rate, new_rate, QUALITY) for each in parts]) + centre)
 
 
 def at_rate(
