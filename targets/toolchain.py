@@ -70,7 +70,9 @@ def cross_compiler(core: Core, name: ToolchainName = "auto", optimisation: str =
     cpu = f"-mcpu={core.name.replace('-', '_')}{core.zig_features}"
     release = ("-fno-unroll-loops", "-fno-sanitize=undefined", "-fomit-frame-pointer", "-fno-unwind-tables")
     return CrossCompiler(
-        f"zig cc {version('ziglang')} (Clang) {optimisation}", (*ZIG_CC, "-target", triple, cpu, optimisation, *release)
+        f"zig cc {version('ziglang')} (Clang) {optimisation}",
+        (*ZIG_CC, "-target", triple, cpu, optimisation, *release),
+        ("-O2",),  # linking at -Os would strip the symbols that the emulator calls
     )
 
 

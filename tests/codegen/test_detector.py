@@ -101,7 +101,9 @@ def test_float_and_dense_networks(core, integer, dense, tmp_path):
 
 
 @pytest.mark.parametrize("core", [*TUNED_CORES, "cortex-m7", "cortex-m33"])
-@pytest.mark.parametrize(("toolchain", "optimisation"), [("zig", "-O2"), ("auto", "-O0"), ("auto", "-Os")])
+@pytest.mark.parametrize(
+    ("toolchain", "optimisation"), [("zig", "-O0"), ("zig", "-O2"), ("zig", "-Os"), ("auto", "-O0"), ("auto", "-Os")]
+)
 @pytest.mark.sampled
 def test_other_compilers_and_settings(core, toolchain, optimisation, tmp_path):
     check_chain(CHAINS["fan"], core, tmp_path, toolchain=toolchain, optimisation=optimisation)
