@@ -8,6 +8,7 @@ from codegen import ir
 from codegen.ir import Array, Node
 from codegen.kernels.blend import blend_routine
 from codegen.kernels.conv_plan import SHORT_GROUPS, Plan, plan_convolution
+from codegen.kernels.direct import lower_direct
 from codegen.kernels.finish import finish_step
 from codegen.kernels.kernel import Context, Kernel, Routine, index_table, narrowest
 from codegen.kernels.moves import copy_routine, fill_routine
@@ -32,6 +33,8 @@ def lower_conv(
     schemes: list[Scheme] = [*tuned] or [plain_scheme(context.isa, matrix)]
     blended = node.tensor.shape[1] if op.upsampling else 0
     plan = plan_convolution(Plan(patches, matrix, taps, blended, sink, schemes[0], Tile(1, 1)), schemes)
+    if context.isa.is_arm and (direct := lower_direct(node, op, patches, sink, plan.cycles + plan.shared_cycles)):
+        return direct
     scheme, zero_point = plan.scheme, source.zero_point
 
     tables = _weight_tables(plan)

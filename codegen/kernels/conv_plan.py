@@ -26,6 +26,8 @@ BLOCK_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # tiles in a block of position
 # Cycles, from profiles on the emulator. They only rank plans, so rough figures do.
 TILE_CYCLES, CALL_CYCLES, FILTER_CYCLES, WIDEN_CYCLES, PACK_CYCLES = 20, 70, 35, 9, 9
 MAXIMUM_CYCLES = 4
+# What every plan pays besides: for a group packed from a word, for one packed from bytes, and for an output.
+SHARED_CYCLES = {Isa.DSP: (1, 12, 6), Isa.V7M: (6, 12, 10), Isa.V6M: (18, 28, 20)}
 SHORT_GROUPS = 3  # a patch of so few gets a loop of its own, without any counting
 
 
@@ -112,6 +114,14 @@ class Plan:
             + (bands * 2 * CALL_CYCLES if self.patches.staged or self.sink else 0)
             + blocks * (filters * per_filter + calls * CALL_CYCLES)
         )
+
+    @property
+    def shared_cycles(self) -> float:
+        """Left out of `cycles`, where it would only blur the ranking. On Arm alone."""
+        word, bytewise, output = SHARED_CYCLES[self.scheme.isa]
+        patches, in_words = self.patches, int(self.patches.in_words.sum()) // 4
+        packing = in_words * word + (self.groups * self.chunks - in_words) * bytewise
+        return patches.rows * (patches.row_positions * packing + patches.columns * len(self.matrix) * output)
 
     @property
     def sums_fit(self) -> bool:

@@ -28,6 +28,7 @@ def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
     schemes = usable_schemes(DENSE_SCHEMES, context.isa, matrix)
     if not form or not schemes:
         return None
+    form |= {"narrow": False}  # so few outputs do not pay for a second copy of the tiles
     scheme, gain = schemes[0], sum_gain(context.isa)
     room = max(context.scratch_budget - 4 * filters - scheme.header_bytes, SMALLEST_CHUNK_BYTES)
     count = ceil_div(ceil_div(source.size, 4), room // scheme.input_bytes)

@@ -26,6 +26,7 @@ from codegen.kernels.kernel import (
     narrowest,
     round_up,
 )
+from codegen.kernels.pairs import Taps, choose_pairing, pair_routine, stage_routine, taps_by_word
 from codegen.kernels.schedule import REGISTERS, Instruction, schedule
 from codegen.kernels.sink import Sink
 from targets.cores import Isa
@@ -72,17 +73,16 @@ class Plan:
         return self.outputs(0) * self.result.shape[2] + self.along * self.tile
 
     @cached_property
-    def products(self) -> dict[int, list[tuple[int, tuple[int | None, ...]]]]:
+    def products(self) -> dict[int, list[tuple[int, Taps]]]:
         """By word of the plane: each output that it adds to, and the weight for each of its values."""
-        words: dict[tuple[int, int], list[int | None]] = {}
-        for output, (index, tap) in product(range(self.tile), enumerate(np.ndindex(self.op.kernel))):
-            place = output * self.op.strides[self.along] + tap[self.along] * self.op.dilations[self.along]
-            word = tap[1 - self.along] * self.op.dilations[1 - self.along] * self.pitch + place // self.per_word
-            words.setdefault((word, output), [None] * self.per_word)[place % self.per_word] = index
-        by_word: dict[int, list[tuple[int, tuple[int | None, ...]]]] = {}
-        for (word, output), weights in sorted(words.items()):
-            by_word.setdefault(word, []).append((output, tuple(weights)))
-        return by_word
+        taps = np.indices(self.op.kernel).reshape(2, -1) * np.array(self.op.dilations)[:, None]
+        places = taps[1 - self.along] * self.pitch * self.per_word + taps[self.along]
+        by_word: dict[int, list[tuple[int, Taps]]] = {}
+        for output in range(self.tile):
+            shifted = places + output * self.op.strides[self.along]
+            for word, weights in taps_by_word(shifted.tolist(), self.per_word).items():
+                by_word.setdefault(word, []).append((output, weights))
+        return dict(sorted(by_word.items()))
 
     @property
     def scratch(self) -> Scratch:
@@ -105,11 +105,7 @@ class Plan:
 
 
 def _plans(node: Node, op: ir.Conv, context: Context, sink: Sink | None) -> Iterator[Plan]:
-    pairing = None
-    if op.requant and context.isa is Isa.DSP:
-        pairing = "dual"
-    elif op.requant and context.isa.is_arm and np.abs(op.weights.astype(int)).max() < 128:
-        pairing = "lanes"
+    pairing = choose_pairing(op, context.isa)
     for along, tile, band_rows in product((0, 1), (2, 4, 6), band_heights(node.tensor.shape[1])):
         if tile == 2 or tile * op.kernel[0] * op.kernel[1] <= MOST_PRODUCTS * (2 if pairing else 1):
             plan = Plan(op, node.tensor, sink, pairing, along, tile, band_rows)
@@ -124,16 +120,15 @@ def lower_depthwise(node: Node, op: ir.Conv, context: Context, sink: Sink | None
     source, weights = node.source.tensor, narrowest(op.weights)
     surplus = (source.zero_point * op.weights.sum(axis=(1, 2, 3), dtype=np.float64)).astype(np.int64)
     finish = finish_step(node, op, surplus, 0, context.isa)
-    form = {"pairing": plan.pairing, "dtype": source.dtype}
-    pair = {"pair": Routine("pair", "kernels/pair.c.j2", form)} if plan.pairing else {}
     # Along a row, or down a single band, every line has the same padding.
     reach = (node.tensor.shape[1 + plan.along] - 1) * op.strides[plan.along] + build.spans(op)[plan.along]
     count = max(min(source.shape[1 + plan.along], reach - op.pads[plan.along]), 0)
     fixed = (op.pads[plan.along], count) if plan.along or plan.band_rows == node.tensor.shape[1] else None
-    stage = form | {"fixed": fixed, "step": source.shape[3] * (1 if plan.along else source.shape[2])}
+    pair = pair_routine(plan.pairing)
+    form = {"pairing": plan.pairing, "dtype": source.dtype, "weight_type": weights.dtype}
     calls = {
-        "stage": Routine("stage_plane", "kernels/stage_plane.c.j2", stage, calls=pair),
-        "multiply": _multiply_routine(plan, form | {"weight_type": weights.dtype}, pair, context.isa),
+        "stage": stage_routine(source, plan.pairing, source.shape[3] * (1 if plan.along else source.shape[2]), fixed),
+        "multiply": _multiply_routine(plan, form, pair, context.isa),
         "finish": finish.routine,
     }
     parameters = {"plan": plan, "result": node.tensor, "finish": finish, "spans": build.spans(op)}
@@ -164,9 +159,7 @@ def _multiply_routine(plan: Plan, form: dict[str, Any], pair: dict[str, Routine]
     return Routine("depthwise", "kernels/depthwise_tiles.c.j2", parameters, calls=pair | dot)
 
 
-def _program(
-    plan: Plan, operands: list[tuple[int | None, ...]], reuse: bool
-) -> tuple[tuple[Instruction, ...], list[int]]:
+def _program(plan: Plan, operands: list[Taps], reuse: bool) -> tuple[tuple[Instruction, ...], list[int]]:
     """Returns which pair of weights each load of their stream takes, too."""
     program: list[Instruction] = []
     order: list[int] = []

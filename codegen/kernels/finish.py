@@ -8,10 +8,12 @@ import numpy as np
 from codegen import ir
 from codegen.ir import Array, CompileError, Node, Requant, Rounding
 from codegen.kernels.kernel import Routine
+from codegen.rounding import requantize
 from targets.cores import Isa
 
 TUNED_SUM_LIMIT = 2**29
 TUNED_SHIFTS = range(32, 54)
+NARROW_SUM_BITS = 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +44,39 @@ def tuned_form(node: Node, op: ir.Conv, isa: Isa) -> dict[str, Any] | None:
     if not twice and has_ties(requant):
         return None
     floored = low >= requant.zero_point  # then the clamp hides how negative sums round
-    return {"twice": twice, "signed": twice and not floored, "floored": floored, "low": int(low), "high": int(high)}
+    narrow = isa is Isa.V6M and not twice and _narrow_products_fit(op, floored)
+    flags = {"twice": twice, "signed": twice and not floored, "floored": floored, "narrow": narrow}
+    return flags | {"low": int(low), "high": int(high)}
+
+
+def _narrow_products_fit(op: ir.Conv, floored: bool) -> bool:
+    """Whether two 32-bit products are exact: of a 19-bit sum by the halves of a float32 scale's 24 bits.
+
+    A larger sum must either not occur, or be known to saturate.
+    """
+    assert op.requant
+    requant, limit = op.requant, 2**NARROW_SUM_BITS
+    offset = abs(2 * (requant.zero_point - int(op.bounds[0])) + 1) << (requant.shift.astype(np.int64) - 20)
+    saturates = requantize(np.array(limit), requant).min() >= op.bounds[1]
+    return bool(
+        not (requant.multiplier % 128).any()
+        and (requant.multiplier + offset).max() < 2**31
+        and (saturates if floored else _reach(op, 255) < limit)
+    )
 
 
 def sum_gain(isa: Isa) -> int:
     """A long multiply keeps the top 32 of 63 bits, so the assembly that has one works on twice the sum."""
     return 1 if isa is Isa.V6M else 2
+
+
+def scale_constants(requant: Requant, form: dict[str, Any], isa: Isa) -> dict[str, Array]:
+    """For each filter, the registers of `scaling.j2`, for a loop that has no time to work them out."""
+    multiplier = requant.multiplier.astype(np.int64)
+    shift = requant.shift.astype(np.int64) - (19 if form["narrow"] else 31)
+    high, low = divmod(multiplier >> 7, 2**12) if form["narrow"] else divmod(multiplier, 2**16)
+    offset = (2 * (requant.zero_point - (form["low"] if isa is Isa.V6M else 0)) + 1) << (shift - 1)
+    return {"multiplier": multiplier, "multiplier_low": low, "multiplier_high": high, "shift": shift, "offset": offset}
 
 
 def channel_tables(op: ir.Conv, bias: Array) -> dict[str, Array]:
@@ -77,11 +106,11 @@ def finish_step(node: Node, op: ir.Conv, surplus: Array, sum_shift: int, isa: Is
     return Finish(routine, tables, op.requant.zero_point, len(tables["scales"]) == 1)
 
 
-def _reach(op: ir.Conv) -> int:
+def _reach(op: ir.Conv, per_weight: int = 512) -> int:
     """A bound on every sum on the way to an output: stored inputs and their zero point each reach 128."""
     gain = 2 ** (op.upsampling.exact_bits or 0) if op.upsampling else 1
     weights = np.abs(op.weights.astype(np.int64)).sum(axis=(1, 2, 3))
-    return int((np.abs(op.bias) + 512 * gain * weights).max())
+    return int((np.abs(op.bias) + per_weight * gain * weights).max())
 
 
 def has_ties(requant: Requant) -> bool:

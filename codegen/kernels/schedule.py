@@ -45,7 +45,6 @@ class Schedule:
     words: dict[str, int]  # read from each stream
 
 
-@cache
 def schedule(program: Sequence[Instruction], registers: int, streams_pipeline: bool) -> Schedule | None:
     """None where `registers` are too few. Without `streams_pipeline`, each stream pays its own overhead."""
     last_use = {value: index for index, instruction in enumerate(program) for value in instruction.reads}

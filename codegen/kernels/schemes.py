@@ -6,6 +6,7 @@ its inputs, and `steps.j2` its instructions. Packed schemes work on groups of fo
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from typing import ClassVar
 
@@ -133,9 +134,7 @@ class PackedScheme(Scheme):
         return 6 - tile.sums if self.isa is Isa.V6M else min(12 - tile.sums, 6)
 
     def schedule(self, tile: Tile) -> Schedule:
-        found = schedule(tuple(self.program(tile)), self.operand_registers(tile), self.isa is not Isa.V6M)
-        assert found, f"{self.name} has too few registers for {tile}"
-        return found
+        return _schedule(self, tile)
 
     def unroll(self, tile: Tile) -> int:
         """Groups per trip. More would outgrow a 1 KB flash cache, or the reach of a Thumb-1 branch."""
@@ -148,6 +147,13 @@ class PackedScheme(Scheme):
     def by_group(weights: Array, tile: Tile) -> Array:
         """(tile, group, filter, input)"""
         return weights.astype(np.int64).reshape(-1, tile.filters, weights.shape[1] // 4, 4).swapaxes(1, 2)
+
+
+@cache
+def _schedule(scheme: PackedScheme, tile: Tile) -> Schedule:
+    found = schedule(tuple(scheme.program(tile)), scheme.operand_registers(tile), scheme.isa is not Isa.V6M)
+    assert found, f"{scheme.name} has too few registers for {tile}"
+    return found
 
 
 class DualMultiply(PackedScheme):

@@ -1,15 +1,20 @@
 """Every kernel on every core equals the interpreter."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
 from codegen import build, ir
 from codegen.interpreter import interpret
+from codegen.kernels import conv
+from codegen.kernels.direct import lower_direct
+from codegen.rounding import make_requant
 from tests.graphs import int8_input, random_conv, random_geometry, random_inputs, random_quant, upsampling
 from tests.machines import TUNED_CORES, run_network
 
+tuned_cores = pytest.mark.parametrize("core", TUNED_CORES)
 every_core = pytest.mark.parametrize("core", ["host", *TUNED_CORES])
 every_scheme = pytest.mark.parametrize("core", ["host", "c28x", "xtensa-lx106", *TUNED_CORES])
 
@@ -22,6 +27,19 @@ def check(rng, source, outputs, core, folder, **options):
             np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4 if expected.dtype == ir.FLOAT32 else 0)
 
 
+def choose_kernels(monkeypatch, direct):
+    """Overrules the estimates. Returns a list that collects the layers that get a direct loop."""
+    taken = []
+
+    def forced(*layer):
+        kernel = lower_direct(*layer[:-1], np.inf) if direct else None
+        taken.extend(filter(None, [kernel]))
+        return kernel
+
+    monkeypatch.setattr(conv, "lower_direct", forced)
+    return taken
+
+
 def random_source(rng, shape, integer):
     return int8_input(rng, shape) if integer else build.graph_input(ir.Tensor(tuple(shape), ir.FLOAT32), "input")
 
@@ -29,7 +47,8 @@ def random_source(rng, shape, integer):
 @every_scheme
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.sampled
-def test_convolutions(core, seed, tmp_path):
+def test_convolutions(core, seed, tmp_path, monkeypatch):
+    choose_kernels(monkeypatch, direct=False)
     rng = np.random.default_rng(seed)
     shape = (
         1,
@@ -41,6 +60,45 @@ def test_convolutions(core, seed, tmp_path):
     first = random_conv(rng, source, int(rng.choice([4, 7, 24])), **random_geometry(rng, source))
     second = random_conv(rng, first, int(rng.integers(1, 20)), **random_geometry(rng, first))
     check(rng, source, [first, second, random_conv(rng, source, int(rng.integers(1, 9)))], core, tmp_path)
+
+
+def thin_layer(rng, source):
+    """A convolution of few products; perhaps with a pool, whose windows tile it or overlap."""
+    while np.prod((geometry := random_geometry(rng, source))["kernel"]) * source.tensor.shape[3] > 24:
+        pass
+    layer = random_conv(rng, source, int(rng.choice([1, 2, 5, 19])), **geometry)
+    window = tuple(min(length, int(rng.integers(1, 4))) for length in layer.tensor.shape[1:3])
+    pool = ir.Pool(window, window if rng.random() < 0.7 else (1, 1), bounds=(-128, 127))
+    return layer if rng.random() < 0.5 else build.pool(layer, pool, "pool", average=False)
+
+
+@tuned_cores
+@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.sampled
+def test_direct_convolutions(core, seed, tmp_path, monkeypatch):
+    rng, taken = np.random.default_rng(seed), choose_kernels(monkeypatch, direct=True)
+    # The long inputs take several bands.
+    rows, columns = [(rng.integers(1, 40), 1), (rng.integers(900, 3000), 1), rng.integers(1, 70, 2)][seed % 3]
+    source = int8_input(rng, (1, int(rows), int(columns), int(rng.choice([1, 2, 3, 4, 8]))))
+    check(rng, source, [thin_layer(rng, source) for _ in range(4)], core, tmp_path)
+    assert taken
+
+
+@tuned_cores
+@pytest.mark.parametrize("direct", [False, True])
+def test_sums_around_the_limit_of_narrow_products(core, direct, tmp_path, monkeypatch):
+    """The sums stay within 2^19, straddle it or pass it. The scale saturates there, nearly does, or is far off."""
+    rng, taken = np.random.default_rng(3), choose_kernels(monkeypatch, direct)
+    source = int8_input(rng, (1, 200, 1, 2))
+    layers = []
+    for top, low in product((30.7, 127.4, 127.99, 255.9, 300.3, 4e4), (0, -128)):
+        layer = random_conv(rng, source, 4, weights=rng.integers(-127, 128, (4, 1, 1, 2)))
+        requant = make_requant(np.full(4, np.float32(top / 2**19)), ir.Rounding.ONNX, 0)
+        for reach in (2**19 - 2**16, 2**19, 3 * 2**19):
+            op = replace(layer.op, bias=np.array([reach, -reach, reach // 2, 0]), bounds=(low, 127), requant=requant)
+            layers.append(replace(layer, op=op))
+    check(rng, source, layers, core, tmp_path)
+    assert bool(taken) == direct
 
 
 @every_scheme
@@ -63,7 +121,9 @@ def test_the_largest_sums_do_not_overflow(core, weight, tmp_path):
 
 @every_core
 @pytest.mark.parametrize("scale", [2.0**-7, 3 * 2.0**-9, 0.4, 0.7, 3.3, 1e-12])
-def test_ties_and_extreme_scales(core, scale, tmp_path):
+@pytest.mark.parametrize("direct", [False, True])
+def test_ties_and_extreme_scales(core, scale, direct, tmp_path, monkeypatch):
+    choose_kernels(monkeypatch, direct)
     rng = np.random.default_rng(2)
     source = int8_input(rng, (1, 300, 1, 2))
     layers = []
