@@ -4,13 +4,17 @@ import numpy as np
 
 from codegen import ir
 from codegen.ir import Node
+from codegen.kernels.direct_dense import lower_direct_dense
 from codegen.kernels.finish import channel_tables, sum_gain, tuned_form
 from codegen.kernels.kernel import Context, Kernel, Routine, Scratch, ceil_div, in_chunks
 from codegen.kernels.schedule import REGISTERS
 from codegen.kernels.schemes import DENSE_SCHEMES, PackedScheme, Tile, usable_schemes
+from targets.cores import Isa
 
 TILE_FILTERS = 4
 SMALLEST_CHUNK_BYTES = 1024
+# From profiles of small layers on the emulator: to pack a group, for a call, and for an output.
+CYCLES = {Isa.DSP: (8, 92, 15), Isa.V7M: (25, 88, 21), Isa.V6M: (38, 132, 35)}
 
 
 def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
@@ -28,7 +32,6 @@ def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
     schemes = usable_schemes(DENSE_SCHEMES, context.isa, matrix)
     if not form or not schemes:
         return None
-    form |= {"narrow": False}  # so few outputs do not pay for a second copy of the tiles
     scheme, gain = schemes[0], sum_gain(context.isa)
     room = max(context.scratch_budget - 4 * filters - scheme.header_bytes, SMALLEST_CHUNK_BYTES)
     count = ceil_div(ceil_div(source.size, 4), room // scheme.input_bytes)
@@ -41,7 +44,10 @@ def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
         for first, last in ((0, whole), (whole, filters))
         if last > first
     ]
+    if direct := lower_direct_dense(node, op, context, form, _cycles(scheme, groups * count, parts)):
+        return direct
 
+    form |= {"narrow": False}  # so few outputs do not pay for a second copy of the tiles
     surplus = sum(gain * scheme.sum_offsets(chunk) >> scheme.sum_shift for chunk in chunks)
     tables = channel_tables(op, gain * (op.bias - source.zero_point * matrix.sum(axis=1, dtype=np.int64)) - surplus)
     tables["weights"] = np.concatenate(
@@ -63,6 +69,16 @@ def lower_dense(node: Node, op: ir.Conv, context: Context) -> Kernel | None:
         "zero_point": op.requant.zero_point,
     }
     return Kernel("kernels/dense.c.j2", parameters, tables, calls, scratch.size)
+
+
+def _cycles(scheme: PackedScheme, groups: int, parts: list[tuple[int, int, Tile]]) -> float:
+    pack, call, output = CYCLES[scheme.isa]
+    return groups * pack + sum(
+        call
+        + size * output
+        + size // tile.filters * groups * (scheme.schedule(tile).cycles + 4 / _unroll(scheme, tile))
+        for _, size, tile in parts
+    )
 
 
 def _unroll(scheme: PackedScheme, tile: Tile) -> int:

@@ -4,6 +4,7 @@ A band of the input is staged once, as a padded plane of pairs. Each filter then
 this layer alone. An input of one column is a single line.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,10 @@ import numpy as np
 
 from codegen import ir
 from codegen.ir import Array, Node
-from codegen.kernels.direct_loop import LONGEST_REACH, Line, Loop, cheapest_loop
+from codegen.kernels.direct_loop import LONGEST_REACH, Line, Loop, cheapest_loop, loop_routine
 from codegen.kernels.finish import scale_constants, sum_gain, tuned_form
-from codegen.kernels.kernel import Kernel, Routine, Scratch, band_heights, ceil_div, choose, round_up
-from codegen.kernels.pairs import choose_pairing, pair_routine, pair_weights, stage_routine
+from codegen.kernels.kernel import Kernel, Scratch, band_heights, ceil_div, choose, round_up
+from codegen.kernels.pairs import Taps, choose_pairing, pair_routine, stage_routine
 from codegen.kernels.patches import Patches
 from codegen.kernels.sink import Sink
 from targets.cores import Isa
@@ -106,19 +107,27 @@ def lower_direct(node: Node, op: ir.Conv, patches: Patches, sink: Sink | None, r
 
     source = patches.input
     fixed = None if plan.single_line else (patches.pads[1] * patches.channels, source.shape[2] * patches.channels)
-    parameters = {"plan": plan, "loop": plan.loop, "form": form}
     calls = {"stage": stage_routine(source, pairing, 1, fixed)} | pair_routine(pairing) | (sink.calls if sink else {})
-    calls["direct"] = Routine("direct", "kernels/direct_lines.c.j2", parameters, "kernels/direct_lines.S.j2")
-    tables = {"constants": _constants(op, source, plan.loop, pairing, form)}
+    calls["direct"] = loop_routine(plan.loop, filters, 0 if plan.single_line else 2 * plan.row_advance)
+    columns = filter_constants(op, source, plan.loop.line, plan.loop.line.pairs)
+    tables = {"constants": as_records(columns, plan.loop.constants)}
     parameters = {"plan": plan, "patches": patches, "result": node.tensor}
     return Kernel("kernels/direct.c.j2", parameters, tables, calls, plan.scratch.size)
 
 
-def _constants(op: ir.Conv, source: ir.Tensor, loop: Loop, pairing: str, form: dict[str, Any]) -> Array:
+def filter_constants(op: ir.Conv, source: ir.Tensor, line: Line, pairs: Sequence[Taps]) -> dict[str, Array]:
+    """Each by its name, with a word for each filter."""
     assert op.requant
-    matrix, isa = op.weights.reshape(len(op.weights), -1).astype(np.int64), loop.line.isa
-    columns = scale_constants(op.requant, form, isa)
-    columns["bias"] = sum_gain(isa) * (op.bias - source.zero_point * matrix.sum(axis=1))
-    scaled = matrix * (sum_gain(isa) if pairing == "dual" else 1)  # lanes have no room to spare
-    columns |= {f"w{index}": pair_weights(scaled, taps, pairing) for index, taps in enumerate(loop.line.pairs)}
-    return np.stack([columns[name] for name in loop.constants], axis=1).astype(np.uint32).ravel()
+    matrix, gain = op.weights.reshape(len(op.weights), -1).astype(np.int64), sum_gain(line.isa)
+    columns = scale_constants(op.requant, line.form, line.isa)
+    columns["bias"] = gain * (op.bias - source.zero_point * matrix.sum(axis=1))
+    for index, taps in enumerate(pairs):
+        first, second = (0 if tap is None else matrix[:, tap] for tap in taps)
+        # A halfword has room for the gain, and a lane has not.
+        word = (gain * first & 0xFFFF) + (gain * second << 16) if line.isa is Isa.DSP else second + (first << 16)
+        columns[f"w{index}"] = np.asarray(word)
+    return columns
+
+
+def as_records(columns: dict[str, Array], names: Sequence[str]) -> Array:
+    return np.stack([columns[name] for name in names], axis=1).astype(np.uint32).ravel()

@@ -2,6 +2,7 @@
 
 Each word of the plane holds two neighbours, so that one multiply takes two taps. A trip makes a few outputs, and
 leaves part way where a line ends. The filter's constants stay in registers, as far as that pays.
+Small dense layers use it too.
 """
 
 from collections import Counter
@@ -13,12 +14,13 @@ from math import gcd, inf, lcm
 from typing import Any
 
 from codegen.kernels.allocate import BRANCH, Placed, allocate
+from codegen.kernels.kernel import Routine
 from codegen.kernels.pairs import Taps, taps_by_word
 from codegen.kernels.schedule import REGISTERS, Instruction
 from targets.cores import Isa
 
 LOW_REGISTERS, HIGH_REGISTERS = REGISTERS[:6], REGISTERS[6:]
-TRIPS = (1, 2, 3, 4, 6)  # outputs in one
+TRIPS = (1, 2, 3, 4, 5, 6)  # outputs in one
 MOST_SUMS = {Isa.DSP: 6, Isa.V7M: 6, Isa.V6M: 4}  # at a time
 FEW_PAIRS, BRANCH_CYCLES = 8, 4
 CYCLE_BYTES = {Isa.DSP: 3.5, Isa.V7M: 3.1, Isa.V6M: 2.3}  # of code, measured
@@ -35,6 +37,13 @@ class Line:
     lengths: frozenset[int]  # the numbers of outputs that a line can have
     isa: Isa
     form: dict[str, Any]  # of the requantization
+    trailing: Sequence[str] = ()  # constants that change from output to output, and follow each patch in the plane
+
+    def constant(self, name: str, output: int) -> str:
+        """The value that holds it."""
+        if name not in self.trailing:
+            return name
+        return f"x{(output + 1) * self.advance // 2 - len(self.trailing) + self.trailing.index(name)}"
 
     def products(self, output: int) -> list[dict[int, Taps]]:
         """For each sum of the window."""
@@ -62,6 +71,7 @@ class Line:
 
     @property
     def scale_constants(self) -> tuple[str, ...]:
+        """ARMv7-M adds the bias last, as it doubles the sum."""
         if self.isa is Isa.V6M:
             return "multiplier_low", "multiplier_high", "shift"
         return ("multiplier", "shift", "offset") + ("bias",) * (self.isa is Isa.V7M)
@@ -87,7 +97,8 @@ class Loop:
     @property
     def constants(self) -> list[str]:
         """Of one filter, in the order that they are read."""
-        return [name for name in (*self.stacked, *self.parked, *self.resident) if name != "end"]
+        names = (*self.stacked, *self.parked, *self.resident)
+        return [name for name in names if name != "end" and name not in self.line.trailing]
 
     @cached_property
     def work(self) -> int:
@@ -107,6 +118,12 @@ class Loop:
     @property
     def bytes(self) -> float:
         return self.work * CYCLE_BYTES[self.line.isa]
+
+
+def loop_routine(loop: Loop, filters: int, line_bytes: int = 0) -> Routine:
+    """`line_bytes` lead from one line of the plane to the next, where it has several."""
+    parameters = {"body": loop, "form": loop.line.form, "filters": filters, "line_bytes": line_bytes}
+    return Routine("direct", "kernels/direct_lines.c.j2", parameters, "kernels/direct_lines.S.j2")
 
 
 def cheapest_loop(line: Line, byte_cycles: float) -> Loop | None:
@@ -149,7 +166,7 @@ def _loops(line: Line, trip: int, program: list[Instruction], sums: int) -> Iter
     if not (plain := keeping(())):
         return
     if thumb1:
-        for loop in filter(None, (plain, keeping(line.scale_constants))):
+        for loop in filter(None, (plain, None if line.trailing else keeping(line.scale_constants))):
             names = [*parked, *(name for name, _ in loop.loaded.most_common())]
             yield replace(loop, parked=dict(zip(names, HIGH_REGISTERS, strict=False)))
     else:
@@ -175,10 +192,11 @@ def _program(line: Line, trip: int, together: int, sliding: bool) -> Iterator[In
             sums: dict[tuple[int, int], str] = {}
             for word, taps, key in sorted(terms, key=lambda term: (sliding and term[0] % line.period, term[0])):
                 total = f"sum{key}{word}"
-                yield from _accumulate(line, f"x{word}", taps, sums.get(key), total)
+                opening = None if line.isa is Isa.V7M else line.constant("bias", key[0])  # see `scale_constants`
+                yield from _accumulate(line, f"x{word}", taps, sums.get(key, opening), total)
                 sums[key] = total
             for output in outputs:
-                yield from _finish(line, [sums[output, member] for member in range(len(line.window))])
+                yield from _finish(line, output, [sums[output, member] for member in range(len(line.window))])
         if stop in exits:
             yield Instruction(BRANCH, ("end",), cycles=2)
 
@@ -190,9 +208,8 @@ def _pair(line: Line, taps: Taps) -> int:
 
 
 def _accumulate(line: Line, word: str, taps: Taps, before: str | None, total: str) -> Iterator[Instruction]:
-    """Sums start from the bias, except where it is added as they are doubled."""
     index = _pair(line, taps)
-    weights, start = f"w{index}", (before,) if before else () if line.isa is Isa.V7M else ("bias",)
+    weights, start = f"w{index}", (before,) if before else ()
     if line.isa is Isa.DSP:
         half = int(taps[0] is None)
         kind = "smla" + ("bt"[half] + "bt"[line.pairs[index].index(taps[half])] if None in taps else "d")
@@ -204,7 +221,7 @@ def _accumulate(line: Line, word: str, taps: Taps, before: str | None, total: st
     yield Instruction("add_floor" if floor else "add_top", (*start, f"product_{total}"), total, cycles=2 - floor)
 
 
-def _finish(line: Line, sums: list[str]) -> Iterator[Instruction]:
+def _finish(line: Line, output: int, sums: list[str]) -> Iterator[Instruction]:
     largest = sums[0]
     for other in sums[1:]:
         yield Instruction("max", (largest, other), largest := f"max_{other}", cycles=3)
@@ -214,6 +231,9 @@ def _finish(line: Line, sums: list[str]) -> Iterator[Instruction]:
         Isa.V7M: (1, 9 + form["twice"] + form["signed"]),
         Isa.V6M: (1, 14) if form["narrow"] else (2, 22),
     }[line.isa]
+    if line.trailing and line.isa is Isa.V6M:
+        yield Instruction("park", (line.constant("offset", output),))
     spares = [f"spare{index}_{largest}" for index in range(count)]
     yield from (Instruction("spare", (), spare, cycles=0) for spare in spares)
-    yield Instruction("store", (largest, *line.scale_constants, *spares), cycles=cycles)
+    constants = (line.constant(name, output) for name in line.scale_constants)
+    yield Instruction("store", (largest, *constants, *spares), cycles=cycles)

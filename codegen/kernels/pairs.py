@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from codegen import ir
-from codegen.ir import Array
 from codegen.kernels.kernel import Routine
 from targets.cores import Isa
 
@@ -25,12 +22,6 @@ def taps_by_word(places: Iterable[int], per_word: int = 2) -> dict[int, Taps]:
     for tap, place in enumerate(places):
         words.setdefault(place // per_word, [None] * per_word)[place % per_word] = tap
     return {word: tuple(taps) for word, taps in words.items()}
-
-
-def pair_weights(matrix: Array, taps: Taps, pairing: str) -> Array:
-    """One word for each filter, a row of `matrix`."""
-    first, second = (0 * matrix[:, 0] if tap is None else matrix[:, tap] for tap in taps)
-    return np.asarray((first & 0xFFFF) + (second << 16) if pairing == "dual" else second + (first << 16))
 
 
 def pair_routine(pairing: str | None) -> dict[str, Routine]:

@@ -1,6 +1,7 @@
 """Every kernel on every core equals the interpreter."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 
 from codegen import build, ir
 from codegen.interpreter import interpret
-from codegen.kernels import conv
+from codegen.kernels import conv, dense
 from codegen.kernels.direct import lower_direct
+from codegen.kernels.direct_dense import lower_direct_dense
 from codegen.rounding import make_requant
 from tests.graphs import int8_input, random_conv, random_geometry, random_inputs, random_quant, upsampling
 from tests.machines import TUNED_CORES, run_network
@@ -31,12 +33,13 @@ def choose_kernels(monkeypatch, direct):
     """Overrules the estimates. Returns a list that collects the layers that get a direct loop."""
     taken = []
 
-    def forced(*layer):
-        kernel = lower_direct(*layer[:-1], np.inf) if direct else None
+    def forced(lower, *layer):
+        kernel = lower(*layer[:-1], np.inf) if direct else None
         taken.extend(filter(None, [kernel]))
         return kernel
 
-    monkeypatch.setattr(conv, "lower_direct", forced)
+    monkeypatch.setattr(conv, "lower_direct", partial(forced, lower_direct))
+    monkeypatch.setattr(dense, "lower_direct_dense", partial(forced, lower_direct_dense))
     return taken
 
 
@@ -104,10 +107,21 @@ def test_sums_around_the_limit_of_narrow_products(core, direct, tmp_path, monkey
 @every_scheme
 @pytest.mark.parametrize(("inputs", "filters"), [(1, 1), (5, 3), (120, 16), (641, 37), (4100, 9)])
 @pytest.mark.sampled
-def test_dense_layers(core, inputs, filters, tmp_path):
+def test_dense_layers(core, inputs, filters, tmp_path, monkeypatch):
+    choose_kernels(monkeypatch, direct=False)
     rng = np.random.default_rng(inputs)
     source = int8_input(rng, (1, 1, 1, inputs))
     check(rng, source, [random_conv(rng, source, filters) for _ in range(2)], core, tmp_path)
+
+
+@tuned_cores
+@pytest.mark.parametrize("inputs", [1, 2, 13, 27, 48])
+@pytest.mark.sampled
+def test_direct_dense_layers(core, inputs, tmp_path, monkeypatch):
+    rng, taken = np.random.default_rng(inputs), choose_kernels(monkeypatch, direct=True)
+    source = int8_input(rng, (1, 1, 1, inputs))
+    check(rng, source, [random_conv(rng, source, filters) for filters in (1, 2, 5, 7, 8)], core, tmp_path)
+    assert len(taken) == 5
 
 
 @every_core

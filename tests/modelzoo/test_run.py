@@ -86,7 +86,7 @@ def test_golden_vectors_cover_both_decisions_and_the_edges(finished):
 def test_a_corrupt_weight_fails_the_golden_vectors(finished, target, core, tmp_path):
     files = {path.name: path.read_text() for path in (finished.folder / "firmware" / target / "src").glob("[mt][oe]*")}
     assert load(files, tmp_path, core, ["golden_failures"]).call("golden_failures") == 0
-    word = re.search(r"scorer_0_conv_weights\[\d+\] WEIGHTS = \{\s*0x(\w\w)", files["model.c"])
+    word = re.search(r"scorer_\d_conv_weights\[\d+\] WEIGHTS = \{\s*0x(\w\w)", files["model.c"])
     files["model.c"] = (
         files["model.c"][: word.start(1)] + f"{int(word[1], 16) ^ 0x40:02x}" + files["model.c"][word.end(1) :]
     )
