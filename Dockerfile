@@ -1,5 +1,5 @@
 # For `serve` and `predict`. docs/server.md has the commands.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 COPY . /app
 RUN PIP_NO_CACHE_DIR=1 /app/run_modelzoo.sh serve --help && install -d -o nobody /data

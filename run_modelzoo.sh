@@ -8,21 +8,23 @@ set -euo pipefail
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")" && pwd)
 venv=$root/.venv
 pins=$root/constraints.txt
-version=$({ echo "$root"; cat "$pins" "$root/pyproject.toml"; } | cksum)
+wanted=$(cat "$root/.python-version")
+version=$({ echo "$root $wanted"; cat "$pins" "$root/pyproject.toml"; } | cksum)
 
 fail() { echo "Error: $*" >&2; exit 1; }
 pip_install() { "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"; }
+is_wanted() { "$1" -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != sys.argv[1])' "$wanted" 2>/dev/null; }
 is_ready() { [ -x "$venv/bin/python" ] && [ "$(cat "$venv/ready-$1" 2>/dev/null)" = "$version" ]; }
 
 create_venv() {
     local python
-    for python in ${PYTHON:+"$PYTHON"} python3 python3.14 python3.13 python3.12 python3.11 python; do
-        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-            "$python" -m venv --clear "$venv" || fail "$python cannot create $venv. On Debian and Ubuntu, install python3-venv."
+    for python in ${PYTHON:+"$PYTHON"} "python$wanted" python3 python; do
+        if is_wanted "$python"; then
+            "$python" -m venv --clear "$venv" || fail "$python cannot create $venv. On Debian and Ubuntu, install python$wanted-venv."
             return
         fi
     done
-    fail "Python 3.11 or later is needed. Install it, or name it in PYTHON."
+    fail "Python $wanted is needed. Install it, or name it in PYTHON."
 }
 
 # On Linux the plain pin brings gigabytes of CUDA. It is the last resort, and comes with the other packages.
@@ -50,7 +52,7 @@ set_up() (
     take_lock
     is_ready "$1" && exit
     echo "Installing the $1 packages into $venv. This happens once, and may take a few minutes." >&2
-    "$venv/bin/python" -m pip --version >/dev/null 2>&1 || create_venv
+    is_wanted "$venv/bin/python" && "$venv/bin/python" -m pip --version >/dev/null 2>&1 || create_venv
     install_cpu_torch
     pip_install --constraint "$pins" --editable "$root${2:-}" >&2 || fail "pip could not install the packages. Check the network, and run this again."
     "$venv/bin/python" -m compileall -q "$root"/{codegen,feature_extraction,modelzoo,targets} >&2

@@ -386,7 +386,7 @@ VIEWS = (Transpose, Reshape, Retag)
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
     op: Op
-    inputs: tuple["Node", ...]
+    inputs: tuple[Node, ...]
     tensor: Tensor
     origin: str  # the layer or setting that the user knows this by
 
@@ -399,10 +399,10 @@ class Node:
         return f"{type(self.op).__name__}({self.origin}, {self.tensor.dtype}{list(self.tensor.shape)})"
 
     @property
-    def source(self) -> "Node":
+    def source(self) -> Node:
         return self.inputs[0]
 
-    def then(self, op: Op, origin: str | None = None, **changes: Any) -> "Node":
+    def then(self, op: Op, origin: str | None = None, **changes: Any) -> Node:
         """Applies `op`. The result has this node's tensor but for `changes`."""
         return Node(op, (self,), replace(self.tensor, **changes), origin or self.origin)
 

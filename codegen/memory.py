@@ -16,7 +16,7 @@ class Buffer:
     first_use: int
     last_use: int
 
-    def meets(self, other: "Buffer") -> bool:
+    def meets(self, other: Buffer) -> bool:
         return self.first_use <= other.last_use and other.first_use <= self.last_use
 
 

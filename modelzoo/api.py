@@ -272,7 +272,7 @@ def _paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
 
 
-def _reporter(quiet: bool) -> "Reporter":
+def _reporter(quiet: bool) -> Reporter:
     from modelzoo.reporter import Reporter
 
     return Reporter(quiet)

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from modelzoo.errors import UserError, suggestion
 
 ROOT = Path(__file__).parents[1]  # not by import, where a user's own examples.py would come first
-Entry = TypeVar("Entry")
 
 
 def _read(name: str) -> Any:
@@ -41,7 +40,7 @@ def example_files(name: str) -> list[Path]:
     return sorted([*folder.glob("*.yaml"), folder / "README.md"])
 
 
-def known_name(name: str, entries: Mapping[str, Entry], kind: str) -> str:
+def known_name(name: str, entries: Mapping[str, object], kind: str) -> str:
     """`name` as the catalogue spells it."""
     for known in entries:
         if known.lower() == name.lower():

@@ -23,7 +23,7 @@ class Inputs:
     sample_scale: Array
     scaling: Standardisation
     watch: Watch
-    healthy: "Inputs | None" = None  # of a diagnosis's detector, which sees the windows `as_anomalies`
+    healthy: Inputs | None = None  # of a diagnosis's detector, which sees the windows `as_anomalies`
 
     @property
     def faults(self) -> list[str]:

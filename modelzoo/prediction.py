@@ -55,13 +55,13 @@ def predict(run: Run, paths: Sequence[Path], output: Path | None, explain: bool)
     return predictions
 
 
-def _explainer(deployed: DeployedRun) -> "Explainer":
+def _explainer(deployed: DeployedRun) -> Explainer:
     from modelzoo.explaining.explainer import Explainer
 
     return Explainer(deployed)
 
 
-def _explained(prediction: Prediction, explanation: "Explanation", picture: Path | None) -> Prediction:
+def _explained(prediction: Prediction, explanation: Explanation, picture: Path | None) -> Prediction:
     if picture:
         from modelzoo.explaining.picture import figure_png
 

@@ -119,7 +119,7 @@ def _refuse_if_taken(folder: Path) -> bool:
     try:
         if json.loads((folder / STATUS).read_bytes()) == INCOMPLETE:
             return True
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     raise UserError(
         f"{folder} is not empty, and is never overwritten. Choose another folder with --output or common.run_name."

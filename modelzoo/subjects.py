@@ -105,7 +105,7 @@ class RunSubject:
     vectors: list[GoldenVector]
 
     @classmethod
-    def open(cls, run: Run) -> "RunSubject":
+    def open(cls, run: Run) -> RunSubject:
         from modelzoo.run_detector import run_detector, run_vectors
 
         detector = run_detector(run.folder, run.results)

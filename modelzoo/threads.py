@@ -5,13 +5,9 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def side_by_side(work: Callable[[Item, Path], Result], items: Iterable[Item]) -> Iterator[Result]:
+def side_by_side[Item, Result](work: Callable[[Item, Path], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Each gets a scratch folder. Compilers run outside Python, so threads do."""
 
     def in_scratch(item: Item) -> Result:

@@ -43,7 +43,7 @@ class Windows:
     def labels(self, classes: tuple[str, ...]) -> Array:
         return np.array([classes.index(segment.recording.label) for segment in self.segments], np.int64)[self.owner]
 
-    def of_labels(self, labels: Collection[str]) -> "Windows":
+    def of_labels(self, labels: Collection[str]) -> Windows:
         kept = [at for at, segment in enumerate(self.segments) if segment.recording.label in labels]
         chosen = np.isin(self.owner, kept)
         segments, samples = [self.segments[at] for at in kept], [self.samples[at] for at in kept if self.samples]

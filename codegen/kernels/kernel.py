@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from codegen.ir import Array
 from codegen.memory import aligned
 from targets.cores import Isa
 
-Choice = TypeVar("Choice")
 NEARLY = 1.003
 
 
@@ -35,7 +34,7 @@ class Routine:
     template: str
     parameters: Mapping[str, Any] = field(default_factory=dict)
     assembly: str | None = None
-    calls: Mapping[str, "Routine"] = field(default_factory=dict)
+    calls: Mapping[str, Routine] = field(default_factory=dict)
     tables: Mapping[str, Array] = field(default_factory=dict)
 
 
@@ -87,7 +86,7 @@ def band_heights(rows: int) -> list[int]:
     )
 
 
-def choose(options: Sequence[tuple[int, float, Choice]], budget: int) -> Choice:
+def choose[Choice](options: Sequence[tuple[int, float, Choice]], budget: int) -> Choice:
     """Of (scratch bytes, cycles, plan): the smallest that is nearly as fast as any within the budget."""
     budget = max(budget, min(size for size, _, _ in options))
     fastest = min(cycles for size, cycles, _ in options if size <= budget)

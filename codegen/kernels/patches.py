@@ -26,7 +26,7 @@ class Patches:
     window: tuple[int, int] = (1, 1)  # each output is the maximum of this many positions, packed side by side
 
     @classmethod
-    def of(cls, node: Node, op: ir.Conv, context: Context, window: tuple[int, int]) -> "Patches":
+    def of(cls, node: Node, op: ir.Conv, context: Context, window: tuple[int, int]) -> Patches:
         tensor = node.source.tensor
         if op.upsampling:
             return cls(tensor, (1, 1), (1, 1), (1, 1), (0, 0, 0, 0), tensor.shape[1], 1, context)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -20,7 +20,6 @@ from targets.board import is_board_file
 from targets.user_yaml import UserLoader, YamlError, read_yaml
 
 PRESET, SWEEP = "feature_extraction_name", "sweep"
-Checked = TypeVar("Checked", bound=BaseModel)
 PATHS = (("dataset", "input_data_path"), ("common", "projects_path"), ("training", "model_file"))
 
 
@@ -60,7 +59,9 @@ def read_sections(path: Path, overrides: Mapping[str, Any]) -> Sections:
     return sections
 
 
-def validated(model: type[Checked], values: Mapping[str, Any], path: Path, section: str = "") -> Checked:
+def validated[Checked: BaseModel](
+    model: type[Checked], values: Mapping[str, Any], path: Path, section: str = ""
+) -> Checked:
     try:
         return model.model_validate(values)
     except ValidationError as error:

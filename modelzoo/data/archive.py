@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
@@ -16,6 +17,7 @@ from modelzoo.reporter import Reporter
 MAX_MEMBERS = 500_000
 MAX_EXPANSION = 200  # times the archive's size, once past FREE_BYTES
 FREE_BYTES = 256 << 20
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, ZstdError, RuntimeError)
 Member = tuple[str, int, IO[bytes] | None]
 
 
@@ -46,7 +48,7 @@ def extract_archive(archive: Path, name: str, folder: Path, reporter: Reporter) 
                     shutil.copyfileobj(content, copy)
                 advance(completed=stream.tell())
             advance(completed=archive.stat().st_size)
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError) as error:
+    except DAMAGE as error:
         raise UserError(
             f"{name} is not a whole, unencrypted zip or tar archive. Get it again, or give a folder."
         ) from error

@@ -39,10 +39,10 @@ class Clock:
     def steady(self) -> bool:
         return self.fastest <= TOLERANCE * self.slowest
 
-    def agrees_with(self, other: "Clock") -> bool:
+    def agrees_with(self, other: Clock) -> bool:
         return self.slowest <= TOLERANCE * other.fastest and other.slowest <= TOLERANCE * self.fastest
 
-    def contradicts(self, other: "Clock") -> bool:
+    def contradicts(self, other: Clock) -> bool:
         """A column without a unit may be in any usual one, or may only count the rows."""
         if self.unit == other.unit:
             return not self.agrees_with(other)

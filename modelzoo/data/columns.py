@@ -37,7 +37,7 @@ class Channels:
     clock_file: str = ""
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Channels":
+    def from_json(cls, stored: dict[str, Any]) -> Channels:
         return replace(cls(**stored), clock=Clock(**stored["clock"]) if stored.get("clock") else None)
 
     def read(

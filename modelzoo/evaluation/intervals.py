@@ -21,7 +21,7 @@ def _units(test: Windows, labels: Array) -> tuple[Array, Array]:
     for label in np.unique(labels):
         members = labels == label
         own = np.unique((groups if np.ptp(groups[members]) else test.owner)[members], return_inverse=True)[1]
-        count = own.max() + 1
+        count = int(own.max()) + 1
         units[members], taken = taken + own, taken + count
         draws.append(rng.multinomial(count, np.full(count, 1 / count), RESAMPLES))
     return units, np.concatenate(draws, axis=1).astype(np.float64)

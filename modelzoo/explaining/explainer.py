@@ -34,7 +34,7 @@ class Explainer:
         self._spectrogram = Spectrogram(self._detector.spec)
 
     @cached_property
-    def _gradients(self) -> "Gradients":
+    def _gradients(self) -> Gradients:
         from modelzoo.explaining.gradients import Gradients  # torch takes seconds to import
 
         return Gradients(onnx.load(self._models[0]), self._detector.spec, self._spectrogram.is_window)
@@ -43,7 +43,7 @@ class Explainer:
     def _residuals(self) -> Residuals:
         return Residuals(onnx.load(self._models[-1]), self._detector.spec)
 
-    def _method(self, verdict: Verdict) -> "Gradients | Residuals":
+    def _method(self, verdict: Verdict) -> Gradients | Residuals:
         detector = self._detector
         named = not detector.scorer or (detector.diagnoses and verdict is Verdict.ANOMALY)
         return self._gradients if named else self._residuals

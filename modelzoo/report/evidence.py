@@ -1,5 +1,6 @@
 """The sentences and rows of the audit, the intervals, cross-validation and field tests."""
 
+from itertools import starmap
 from typing import Any
 
 from modelzoo.report.listing import aligned_rows
@@ -66,10 +67,10 @@ def audit_summary(audit: dict[str, Any]) -> str:
 
 def crossval_summary(results: dict[str, Any]) -> str:
     rows = [
-        [str(number), *map(figure, fold["metrics"], fold["metrics"].values()), ", ".join(fold["test_groups"])[:60]]
+        [str(number), *starmap(figure, fold["metrics"].items()), ", ".join(fold["test_groups"])[:60]]
         for number, fold in enumerate(results["folds"], 1)
     ]
-    totals = [[name.title(), *map(figure, results[name], results[name].values()), ""] for name in ("mean", "deviation")]
+    totals = [[name.title(), *starmap(figure, results[name].items()), ""] for name in ("mean", "deviation")]
     header = ["Fold", *(TITLES[key] for key in results["mean"]), "Test groups"]
     return (
         f"\n{aligned_rows([header, *rows, *totals])}\nPer test window, from the generated C. Runs: {results['folder']}"

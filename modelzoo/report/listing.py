@@ -17,7 +17,7 @@ REFERENCE_FEATURES: dict[str, Any] = {
 def aligned_rows(rows: Iterable[Sequence[object]]) -> str:
     cells = [list(map(str, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 
 
 def listing(kind: str) -> str:

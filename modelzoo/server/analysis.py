@@ -57,7 +57,7 @@ def probe(upload: UploadFile, model: Model) -> tuple[Signal, Array]:
         file_rate=read.clock.rate if read.clock and read.clock.unit == SECONDS else None,
         model_rate=rate,
         windows=windows,
-        waveform=list(map(_trace, model.run.results["data"]["channels"][:MOST_TRACES], rows.T)),
+        waveform=list(map(_trace, model.run.results["data"]["channels"][:MOST_TRACES], rows.T, strict=False)),
     )
     return signal, rows
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import anyio
 from fastapi import Depends, HTTPException, Path
@@ -13,8 +13,6 @@ from starlette.requests import HTTPConnection
 from modelzoo.server.guard import Access
 from modelzoo.server.history import History
 from modelzoo.server.registry import Model, Registry
-
-Result = TypeVar("Result")
 
 
 class Service:
@@ -36,12 +34,12 @@ class Service:
             each.device: f"{each.device} ({each.description})" for each in comports() if each.vid
         }
 
-    async def compute(self, work: Callable[[], Result]) -> Result:
+    async def compute[Result](self, work: Callable[[], Result]) -> Result:
         """More at once than there are cores would take more memory, and hold up the pages."""
         return await anyio.to_thread.run_sync(work, limiter=self._cores)
 
 
-def found(value: Result | None, number: int) -> Result:
+def found[Result](value: Result | None, number: int) -> Result:
     if not value:
         raise HTTPException(404, f"There is no prediction {number}. It may have been deleted.")
     return value

@@ -71,8 +71,10 @@ esac
 @pytest.mark.parametrize(("offered", "attempts"), [("--no-index", 1), ("+cpu", 2), ("--timeout 10", 3), ("nothing", 3)])
 def test_the_script_prefers_a_cpu_build_of_torch_and_sets_up_once(offered, attempts, tmp_path):
     checkout = tmp_path / "my checkout"
-    checkout.mkdir()
-    for name in ("run_modelzoo.sh", "constraints.txt", "pyproject.toml"):
+    (checkout / ".venv" / "bin").mkdir(parents=True)
+    (older := checkout / ".venv" / "bin" / "python").write_text('#!/bin/sh\n[ "$1" != -c ]')  # must be replaced
+    older.chmod(0o755)
+    for name in ("run_modelzoo.sh", ".python-version", "constraints.txt", "pyproject.toml"):
         shutil.copy(ROOT / name, checkout)
     (tmp_path / "python").write_text(STAND_IN_PYTHON)
     (tmp_path / "python").chmod(0o755)

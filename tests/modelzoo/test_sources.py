@@ -40,12 +40,22 @@ def server(tmp_path):
         running.shutdown()
 
 
-@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "xztar"])
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar", "zstdtar"])
 def test_archives_unpack_into_the_cache_and_cut_ones_are_refused(kind, small_dataset, tmp_path):
     path = Path(shutil.make_archive(tmp_path / "fans", kind, small_dataset))
     assert contents(fetch(path)) == contents(small_dataset)
     assert list(tmp_path.iterdir()) == [path]
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(UserError, match="not a whole"):
+        fetch(path)
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "bztar", "xztar", "zstdtar"])
+def test_an_archive_with_damage_inside_is_refused(kind, small_dataset, tmp_path):
+    path = Path(shutil.make_archive(tmp_path / "fans", kind, small_dataset))
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2 : -200] = bytes(len(content) - len(content) // 2 - 200)
+    path.write_bytes(content)
     with pytest.raises(UserError, match="not a whole"):
         fetch(path)
 

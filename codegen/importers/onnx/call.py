@@ -26,7 +26,7 @@ class Weights:
     def real(self) -> Array:
         return np.asarray(self.integers * self.scales.astype(np.float64))
 
-    def transposed(self, axes: Sequence[int]) -> "Weights":
+    def transposed(self, axes: Sequence[int]) -> Weights:
         return Weights(self.stored.transpose(axes), self.scales.transpose(axes), self.zero_points.transpose(axes))
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from codegen import build, ir
 from codegen.importers.onnx.call import Call, Converter, Weights
 from codegen.ir import Array, CompileError, Node
 from codegen.transposed import convolve_transposed
-
-Window = TypeVar("Window", ir.Conv, ir.Pool)
 
 
 def _as_image(call: Call) -> Node:
@@ -32,7 +30,7 @@ def _pair(call: Call, attribute: str, default: int = 1) -> tuple[int, int]:
     return first, second
 
 
-def _with_geometry(call: Call, op: Window, lengths: tuple[int, ...]) -> Window:
+def _with_geometry[Window: (ir.Conv, ir.Pool)](call: Call, op: Window, lengths: tuple[int, ...]) -> Window:
     op = replace(op, strides=_pair(call, "strides"), dilations=_pair(call, "dilations"))
     if (automatic := call.text("auto_pad", "NOTSET")).startswith("SAME"):
         return replace(op, pads=build.same_pads(op, lengths, extra_first=automatic == "SAME_LOWER"))

@@ -45,7 +45,8 @@ def _squeeze(call: Call) -> Node:
 
 
 def _unsqueeze(call: Call) -> Node:
-    return build.reshape(call.x, np.expand_dims(np.empty(call.shape, "V0"), call.integers(1, "axes") or []).shape)
+    axes = tuple(call.integers(1, "axes") or ())
+    return build.reshape(call.x, np.expand_dims(np.empty(call.shape, "V0"), axes).shape)
 
 
 def _transpose(call: Call) -> Value:

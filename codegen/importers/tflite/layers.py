@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from codegen.rounding import add_requants, make_requant
 from codegen.transposed import convolve_transposed
 
 SAME = 0
-Window = TypeVar("Window", ir.Conv, ir.Pool)
 
 
 def _requant(call: Call, scale: Any) -> Requant:
@@ -43,7 +42,7 @@ def _layer(call: Call, source: int, bias_index: int, axes: tuple[int, ...] | Non
     return ir.Conv(weights, bias.astype(np.int64), bounds=call.bounds, requant=requant, **geometry)
 
 
-def _padded(call: Call, op: Window, lengths: tuple[int, ...]) -> Window:
+def _padded[Window: (ir.Conv, ir.Pool)](call: Call, op: Window, lengths: tuple[int, ...]) -> Window:
     op = replace(op, strides=(call.options.strideH, call.options.strideW))
     return replace(op, pads=build.same_pads(op, lengths)) if call.options.padding == SAME else op
 
