@@ -14,7 +14,7 @@ from pathlib import Path
 
 import emlearn
 import numpy as np
-import onnxruntime
+import onnx
 import torch
 from onnxruntime import quantization
 from sklearn.neural_network import MLPRegressor
@@ -22,6 +22,7 @@ from tables import header, row
 from torch import nn
 
 import modelzoo
+from modelzoo.evaluation.scores import onnx_outputs
 from targets.cores import CORES
 from targets.machine import Builder
 
@@ -70,7 +71,7 @@ def with_emlearn(model, module, target, folder):
 
 def cycles(generate, model, module, target, sample):
     """Every result is held against onnxruntime's."""
-    expected = onnxruntime.InferenceSession(model).run(None, {"x": sample})[0]
+    expected = onnx_outputs(loaded := onnx.load(model), "x", loaded.graph.output[0].name)(sample)
     with tempfile.TemporaryDirectory() as name:
         files, call, include = generate(model, module, target, Path(name))
         (Path(name) / "main.c").write_text(f"{include}\nvoid entry(void *input, void *output) {{ {call}; }}\n")

@@ -24,7 +24,9 @@ UNDERTRAINED_GAP, CHANCE_MARGIN = 0.1, 0.15
 
 def class_metrics(truth: Array, decided: Array, classes: Sequence[str]) -> dict[str, Any]:
     every = np.arange(len(classes))
-    precision, recall, f1, count = precision_recall_fscore_support(truth, decided, labels=every, zero_division=0)
+    precision, recall, f1, count = precision_recall_fscore_support(
+        truth, decided, labels=every, average=None, zero_division=0
+    )
     return {
         "accuracy": float(np.mean(truth == decided)),
         "balanced_accuracy": float(recall.mean()),

@@ -98,13 +98,13 @@ def test_quantized_models_follow_onnxruntime(kind, form, activations, weights, p
             return next(self.remaining, None)
 
     types = {"activation_type": quantization.QuantType[activations], "weight_type": quantization.QuantType[weights]}
+    types["reduce_range"] = activations != weights  # or onnxruntime's mixed products saturate on x86 without VNNI
     path = tmp_path / "int8.onnx"
     quantization.quantize_static(
         tmp_path / "float.onnx", path, Reader(), quantization.QuantFormat[form], per_channel=per_channel, **types
     )
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.x64quantprecision", "1")  # or old x86 processors saturate
     session, graph = onnxruntime.InferenceSession(path, options), load_model(path)
     # Doubling a length puts a quarter of the results on an exact tie, which float arithmetic breaks either way.
     margin = 0.012 if kind.__name__ == "Signal" else 0.004

@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
 
@@ -64,8 +63,7 @@ def test_every_form_of_a_model_gives_the_same_outputs(name, parts, quantized):
     expected = network.eval()(x).detach().numpy()
     model = export_network(graph, entry, sized.scoring)
     onnx.checker.check_model(model, full_check=True)
-    session = onnxruntime.InferenceSession(model.SerializeToString())
-    runtime = np.concatenate([session.run(["reconstruction"], {"features": each[None]})[0] for each in x.numpy()])
+    runtime = onnx_outputs(model, result="reconstruction")(x.numpy())
     scores = onnx_outputs(model)(x.numpy())
     graph = optimise(import_onnx(network_of(model)[0]))
     ours = np.concatenate([interpret(graph, [each[None]])[0] for each in x.numpy()])
