@@ -101,6 +101,7 @@ def test_a_boards_yes_and_no_are_truth_values_only_where_one_belongs(tmp_path):
     assert board.platformio == {"lib_archive": "no", "lib_ldf_mode": "off", "x": "true"}
 
 
+@pytest.mark.slow
 def test_what_does_not_fit_fails_with_its_numbers(small_config, tmp_path):
     with pytest.raises(modelzoo.UserError, match=r"weights alone take 16,803 bytes.* has 16,384\. Choose a smaller"):
         modelzoo.run(with_board(small_config, tmp_path, flash_bytes=16384), tmp_path / "early")

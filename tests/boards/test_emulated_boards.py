@@ -17,7 +17,7 @@ from targets.protocol import Frame, Kind, decode, encode
 from tests.machines import needs_arm_gcc
 
 emulated = pytest.importorskip("tests.boards.emulated", reason="needs pseudo-terminals")
-pytestmark = needs_arm_gcc
+pytestmark = [needs_arm_gcc, pytest.mark.slow]
 ARM_BOARDS = [name for name, board in boards().items() if board.project == "arduino" and board.core.is_arm]
 
 
@@ -40,7 +40,6 @@ def recording(small_dataset, name):
 
 
 @pytest.mark.parametrize("name", ARM_BOARDS)
-@pytest.mark.sampled
 def test_the_self_test_fits_and_passes(every_board, name, tmp_path):
     board = start(every_board, name, tmp_path)
     board.step()
@@ -72,7 +71,6 @@ def test_counted_cycles_replace_the_modelled_ones(own_run, name, tmp_path):
     assert modelzoo.bench(own_run.folder, [name])[name]["latency_seconds"] == target["latency_seconds"]
 
 
-@pytest.mark.slow
 def test_the_test_split_survives_noise_corruption_and_unplugging(own_run, tmp_path):
     rng, steps = np.random.default_rng(0), itertools.count()
 

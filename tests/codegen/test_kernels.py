@@ -136,6 +136,7 @@ def test_the_largest_sums_do_not_overflow(core, weight, tmp_path):
 @every_core
 @pytest.mark.parametrize("scale", [2.0**-7, 3 * 2.0**-9, 0.4, 0.7, 3.3, 1e-12])
 @pytest.mark.parametrize("direct", [False, True])
+@pytest.mark.sampled
 def test_ties_and_extreme_scales(core, scale, direct, tmp_path, monkeypatch):
     choose_kernels(monkeypatch, direct)
     rng = np.random.default_rng(2)

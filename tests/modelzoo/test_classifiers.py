@@ -169,6 +169,7 @@ def test_the_large_cnn_has_its_published_size():
     assert size_model("CNN_106k", {}, preset("LogMel_64x126"), classes=4).parameters == 106_148
 
 
+@pytest.mark.slow
 def test_the_engine_example_runs_on_stand_in_sounds(config, tmp_path):
     settings = {
         "dataset.input_data_path": config.parent / "data",

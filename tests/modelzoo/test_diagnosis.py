@@ -101,6 +101,7 @@ def test_a_sweep_counts_both_networks(diagnosis, whines, tmp_path):
     assert trial["parameters"] == sum(diagnosis.results[key]["parameters"] for key in ("model", "detector_model"))
 
 
+@pytest.mark.slow
 def test_a_float_diagnosis_with_an_autoencoder_matches_its_vectors(whines, tmp_path):
     settings = {"training.quantization": 0, "diagnosis.detector": {"model_name": "AD_Linear", "training_epochs": 3}}
     settings |= {"diagnosis.leave_out": False, "diagnosis.confidence": 0.75, "common.target_device": "host"}
