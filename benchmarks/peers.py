@@ -71,7 +71,7 @@ def with_emlearn(model, module, target, folder):
 
 def cycles(generate, model, module, target, sample):
     """Every result is held against onnxruntime's."""
-    expected = onnx_outputs(loaded := onnx.load(model), "x", loaded.graph.output[0].name)(sample)
+    expected = onnx_outputs(loaded := onnx.load(model), "x", loaded.graph.output[0].name)(sample).astype(np.float32)
     with tempfile.TemporaryDirectory() as name:
         files, call, include = generate(model, module, target, Path(name))
         (Path(name) / "main.c").write_text(f"{include}\nvoid entry(void *input, void *output) {{ {call}; }}\n")

@@ -20,7 +20,7 @@ def onnx_outputs(model: onnx.ModelProto, source: str = "features", result: str =
     """The model as a function of any number of windows."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the same sums on every machine, and no spinning threads
-    options.add_session_config_entry("session.x64quantprecision", "1")  # or int8 sums saturate on x86 without VNNI
+    options.add_session_config_entry("session.disable_quant_qdq", "1")  # its int8 kernels saturate on x86 without VNNI
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
     def outputs(windows: Array) -> Array:

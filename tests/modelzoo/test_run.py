@@ -122,7 +122,7 @@ def test_onnxruntime_gives_the_reported_figures(finished, small_dataset):
     features = np.concatenate([extract(spec, table) for table in tables]).astype(np.float32)
     truth = np.repeat([name.startswith("Anomaly") for name in names], 13)
     options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.x64quantprecision", "1")  # as docs/runs.md says
+    options.add_session_config_entry("session.disable_quant_qdq", "1")  # as docs/runs.md says
     for stage, row, margin in (("base", "float", 1e-9), ("quantization", "deployed", 0.01)):
         session = onnxruntime.InferenceSession(finished.folder / "training" / stage / "model.onnx", options)
         (scores,) = session.run(["score"], {"features": features})
