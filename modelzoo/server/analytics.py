@@ -20,8 +20,10 @@ def period_scope(period: Period) -> Scope:
 
 def _counts(engine: Engine, scope: Scope, *names: str) -> list[Any]:
     columns = [predictions.c[name] for name in names]
+    # Told that most rows match, SQLite reads the index that is in the groups' order, and sorts nothing.
+    wanted = [func.likely(each) for each in conditions(scope)]
     with engine.connect() as connection:
-        query = select(*columns, func.count().label("number")).where(*conditions(scope)).group_by(*columns)
+        query = select(*columns, func.count().label("number")).where(*wanted).group_by(*columns)
         return list(connection.execute(query))
 
 
