@@ -1,6 +1,7 @@
 """Calling the functions of a Cortex-M binary under Unicorn, and counting what a call costs."""
 
 import bisect
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ SPAN = 256 << 20
 RETURN = FLASH + SPAN - 4
 STACK_TOP, STACK_SPAN, STACK_PAINT = RAM + SPAN, 1 << 16, b"\xa5"
 ARGUMENTS = (arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R1, arm.UC_ARM_REG_R2, arm.UC_ARM_REG_R3)
-TIMEOUT_MICROSECONDS = 300_000_000
+PATIENCE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,16 @@ class Emulator:
             self._cpu.reg_write(ARGUMENTS[index], value)
         self._cpu.reg_write(arm.UC_ARM_REG_SP, STACK_TOP)
         self._cpu.reg_write(arm.UC_ARM_REG_LR, RETURN | 1)
+        # Not Unicorn's timeout: its choice of clock is a global that each new emulator resets, which fires it early.
+        watchdog = threading.Timer(PATIENCE_SECONDS, self._cpu.emu_stop)
         try:
-            self._cpu.emu_start(self.symbols[function] | 1, RETURN, timeout=TIMEOUT_MICROSECONDS)
+            watchdog.start()
+            self._cpu.emu_start(self.symbols[function] | 1, RETURN)
         except unicorn.UcError as error:
             where = self._owner(self._cpu.reg_read(arm.UC_ARM_REG_PC))
             raise TargetError(f"the emulated {self._core.name} faulted in {where}: {error}") from error
+        finally:
+            watchdog.cancel()
         if self._cpu.reg_read(arm.UC_ARM_REG_PC) != RETURN:
             raise TargetError(f"{function} did not return on the emulated {self._core.name}")
         return int(self._cpu.reg_read(arm.UC_ARM_REG_R0))

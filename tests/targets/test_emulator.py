@@ -1,9 +1,11 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import unicorn
 
 from codegen.golden import golden_files, golden_vectors
 from codegen.library import detector_library
@@ -14,6 +16,8 @@ from targets.emulator import Emulator
 from targets.toolchain import cross_compiler
 from tests.detectors import FAN, preset, random_detector, vibration
 from tests.machines import SHARED, TUNED_CORES, load, needs_arm_gcc, needs_shared
+
+ASSEMBLY = ".syntax unified\n.thumb\n.global f\n.type f, %function\nf: "
 
 
 @needs_shared
@@ -41,9 +45,27 @@ def test_counts_equal_those_of_mcucount(core, integer, tmp_path):
 @pytest.mark.parametrize(("core", "cycles"), [("cortex-m0plus", 31), ("cortex-m4", 40)])
 def test_a_loop_costs_what_the_manual_says(core, cycles, tmp_path):
     # One move, ten subtractions, nine taken branches and one not taken, and the return without its refill.
-    loop = ".syntax unified\n.thumb\n.global f\n.type f, %function\nf: movs r0, #10\n1: subs r0, #1\nbne 1b\nbx lr\n"
+    loop = ASSEMBLY + "movs r0, #10\n1: subs r0, #1\nbne 1b\nbx lr\n"
     cost = load({"f.S": loop}, tmp_path, core, ["f"]).measure("f")
     assert (cost.instructions, cost.cycles) == (22, cycles)
+
+
+def test_a_call_finishes_while_other_emulators_start(tmp_path):
+    total = ASSEMBLY + "movs r1, #0\n1: adds r1, #3\nsubs r0, #1\nbne 1b\nmovs r0, r1\nbx lr\n"
+    emulator = load({"f.S": total}, tmp_path, "cortex-m0plus", ["f"])
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(emulator.call, "f", 500_000_000)
+        while not running.done():
+            unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB).mem_map(0, 4096)
+    assert running.result() == 1_500_000_000
+
+
+@pytest.mark.parametrize("way", [Emulator.call, Emulator.measure])
+def test_an_endless_loop_is_stopped(way, tmp_path, monkeypatch):
+    monkeypatch.setattr("targets.emulator.PATIENCE_SECONDS", 0.2)
+    emulator = load({"f.S": ASSEMBLY + "b f\n"}, tmp_path, "cortex-m0plus", ["f"])
+    with pytest.raises(TargetError, match="f did not return on the emulated cortex-m0plus"):
+        way(emulator, "f")
 
 
 def test_the_m0plus_faults_on_an_unaligned_load_and_the_m4_does_not(tmp_path):
